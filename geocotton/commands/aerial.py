@@ -1,0 +1,142 @@
+"""From a mosaic to the layers that the air alone gives: fields, detections and cells."""
+
+import logging
+import platform
+from dataclasses import dataclass
+from datetime import datetime, timezone
+from pathlib import Path
+from typing import Any
+
+import cv2
+import geopandas as gpd
+import numpy as np
+import rasterio
+import shapely
+from affine import Affine
+
+from geocotton import __version__
+from geocotton.analysis.canopy import bolls_are_open
+from geocotton.analysis.cells import Plants, build_cells
+from geocotton.compute import Compute
+from geocotton.conditions import HEALTHY, LATE_STAGES, STRESS
+from geocotton.geometry import grown, merged, outline, parts, polygons
+from geocotton.ground import corners
+from geocotton.inference.detector import diagnose
+from geocotton.inference.model_file import DetectorFile
+from geocotton.inference.quiet import import_quietly
+from geocotton.inputs.vectors import read_fields
+from geocotton.layers import FORMAT_VERSION
+from geocotton.outputs.pictures import encode
+from geocotton.settings import DetectSettings
+from geocotton.survey.raster import Mosaic, public_name
+from geocotton.survey.scan import Scan, scan
+
+log = logging.getLogger(__name__)
+_OUTLINE_PX = 1000
+
+
+@dataclass(frozen=True)
+class Aerial:
+    fields: gpd.GeoDataFrame
+    not_surveyed: gpd.GeoDataFrame
+    detections: gpd.GeoDataFrame
+    cells: gpd.GeoDataFrame
+    ripening: bool
+    scan: Scan
+    run: dict[str, Any]
+
+    def preview(self) -> bytes:
+        return encode(self.scan.preview)
+
+
+def survey(
+    mosaic: Mosaic, name: str, detector: DetectorFile, device: str, settings: DetectSettings, compute: Compute, cache: Path
+) -> Aerial:
+    """``name`` is the field's, if no boundary gives it one."""
+    info, notes = detector.info, list(mosaic.notes)
+    fields = read_fields(settings.boundary, mosaic.at(mosaic.gsd_m).footprint(), mosaic.utm) if settings.boundary else None
+    boundary = None if fields is None else merged(fields.geometry)
+    too_coarse = mosaic.gsd_m > 1.05 * info.coarsest_gsd_m
+    use_model = not too_coarse and settings.stage not in LATE_STAGES
+    seen = scan(mosaic, detector if use_model else None, device, boundary, settings.cell_size, compute, cache)
+
+    ripening = settings.stage in LATE_STAGES if settings.stage else bolls_are_open(seen.area_m2)
+    if ripening:
+        why = f"the stage is {settings.stage}" if settings.stage else "the canopy shows open bolls (if it does not, give --stage)"
+        notes.append(f"Disease was not assessed, because {why}. Ripening cotton reddens and drops its leaves.")
+    elif too_coarse:
+        notes.append(
+            f"Disease was not assessed: the mosaic has {100 * mosaic.gsd_m:.1f} cm pixels, and {info.name} needs "
+            f"{100 * info.coarsest_gsd_m:g} cm or finer. Hotspots come from canopy colour alone."
+        )
+    elif info.healthy_index is None:
+        notes.append(f"{info.name} has no `healthy` class, so the number of plants is estimated from the canopy's area.")
+
+    surveyed = _surveyed(seen)
+    if fields is None:
+        whole = merged(shapely.Polygon(part.exterior) for part in parts(surveyed))
+        fields = gpd.GeoDataFrame({"name": [name]}, geometry=[whole], crs=mosaic.utm)
+    plants, detections = _plants(seen, detector, boundary, use_model and not ripening)
+    conditions = list(dict.fromkeys([*info.classes, STRESS]))
+    cells = build_cells(seen.grid, seen.area_m2, fields, plants, conditions, ripening)
+    if plants is not None and not cells["plants"].sum():
+        notes.append("No plants were found, so disease was not assessed.")
+    for note in notes:
+        log.warning(note)
+
+    height, width = np.multiply(seen.preview.shape[:2], seen.preview_px)
+    run = {
+        **settings.model_dump(mode="json", exclude={"scheduler", "nodeodm"}),
+        "format_version": FORMAT_VERSION,
+        "created": datetime.now(timezone.utc).isoformat(timespec="seconds"),
+        "mosaic": public_name(mosaic.path),
+        "mosaic_crs": mosaic.crs,
+        "gsd_cm": round(100 * mosaic.gsd_m, 3),
+        "crs": mosaic.utm,
+        "has_boundary": boundary is not None,
+        "model_name": info.name,
+        "model_sha256": detector.model.sha256,
+        "classes": info.classes,
+        "caveat": info.caveat,
+        "device": device,
+        "ripening": ripening,
+        "notes": notes,
+        "preview_corners": seen.view.to_ground(np.array([[0, 0], [width, 0], [0, height]])).tolist(),
+        "geocotton": __version__,
+        "versions": {"python": platform.python_version(), "gdal": rasterio.__gdal_version__, "openvino": import_quietly("openvino").get_version()},
+    }
+    return Aerial(fields[["name", "geometry"]], _not_surveyed(fields, surveyed), detections, cells, ripening, seen, run)
+
+
+def _plants(seen: Scan, detector: DetectorFile, boundary: shapely.Geometry | None, judged: bool) -> tuple[Plants | None, gpd.GeoDataFrame]:
+    """Every plant inside the boundary, and the ``detections`` layer of the symptomatic ones."""
+    crs = seen.view.mosaic.utm
+    if not judged:
+        return None, gpd.GeoDataFrame({"condition": [], "confidence": []}, geometry=[], crs=crs)
+    xy = seen.view.to_ground((seen.boxes[:, :2] + seen.boxes[:, 2:]) / 2)
+    inside = np.ones(len(xy), bool) if boundary is None else shapely.contains_xy(boundary, *xy.T)
+    boxes = seen.boxes[inside]
+    condition, confidence = diagnose(seen.scores[inside], detector.info)
+    sick = condition != HEALTHY
+    shapes = shapely.polygons(seen.view.to_ground(corners(boxes[sick])))
+    detections = gpd.GeoDataFrame({"condition": condition[sick], "confidence": confidence[sick].astype(float).round(4)}, geometry=shapes, crs=crs)
+    return Plants(xy[inside], condition, (boxes[:, 2:] - boxes[:, :2]).prod(1) * seen.view.gsd_m**2), detections
+
+
+def _surveyed(seen: Scan) -> shapely.MultiPolygon:
+    """The unmasked ground in UTM, to a thousandth of the mosaic's length."""
+    alpha = seen.preview[..., 3]
+    size = [max(round(side * min(_OUTLINE_PX / max(alpha.shape), 1)), 1) for side in alpha.shape[::-1]]
+    mask = cv2.resize(alpha, size, interpolation=cv2.INTER_AREA) > 0
+    mask = cv2.morphologyEx(mask.astype(np.uint8), cv2.MORPH_CLOSE, np.ones((3, 3), np.uint8))
+    scale = np.multiply(alpha.shape[::-1], seen.preview_px) / size
+    shape = outline(mask, Affine.identity()).simplify(1)
+    shape = shapely.transform(shape, lambda xy: np.minimum(xy * scale, seen.view.size)).segmentize(max(seen.view.size) / 8)
+    return polygons(shapely.make_valid(shapely.transform(shape, seen.view.to_ground)))
+
+
+def _not_surveyed(fields: gpd.GeoDataFrame, surveyed: shapely.Geometry) -> gpd.GeoDataFrame:
+    # Slivers come from drawing the outline, not from the flight.
+    shapes = [polygons(grown(grown(field.difference(surveyed), -0.1), 0.1).intersection(field)) for field in fields.geometry]
+    layer = gpd.GeoDataFrame({"field": fields["name"], "area_ha": shapely.area(shapes) / 1e4}, geometry=shapes, crs=fields.crs)
+    return layer[layer["area_ha"] > 0]

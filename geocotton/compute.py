@@ -1,0 +1,174 @@
+"""One Dask task graph, run on threads, local processes or a cluster."""
+
+import logging
+import sys
+import uuid
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import CancelledError, ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any, TypeVar
+
+import dask.config
+import dask.system
+import dask.threaded
+
+from geocotton.errors import GeocottonError
+from geocotton.progress import advance
+from geocotton.settings import ComputeSettings
+
+Shared = TypeVar("Shared")
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+MAX_THREADS = 16
+"""Past this, threads only wait for the interpreter and hold memory; use processes."""
+THREADS = min(dask.system.CPU_COUNT, MAX_THREADS)
+_WAIT_FOR_WORKERS_S = 1800
+
+
+@dataclass(frozen=True)
+class Compute:
+    """Runs tasks on a ``distributed.Client``, or on this process's threads without one."""
+
+    client: Any = None
+
+    def each(
+        self,
+        step: str,
+        task: Callable[[Shared, Item], Result],
+        shared: Shared,
+        items: Sequence[Item],
+        receive: Callable[[int, Result], None],
+    ) -> None:
+        """Call ``receive(i, task(shared, items[i]))`` here as tasks end. The first failure stops all.
+
+        ``shared`` travels to each worker once, and again if a worker is lost.
+        """
+        name = f"{task.__name__.strip('_')}-{uuid.uuid4().hex}"
+        keys = [(name, index) for index in range(len(items))]
+        # Partials hide the arguments from Dask, which would search them for keys.
+        graph: dict[Any, Any] = {f"job-{name}": (partial(_itself, shared),)}
+        graph |= {key: (partial(_call, task, item), f"job-{name}") for key, item in zip(keys, items, strict=True)}
+        done = 0
+
+        def finished(key: Any, parcel: list[Result], *_state: Any) -> None:
+            nonlocal done
+            if key[0] == name:
+                receive(key[1], parcel.pop())  # emptied, because the scheduler keeps what a task returns
+                done += 1
+                advance(step, done, len(items))
+
+        if not items:
+            return
+        advance(step, 0, len(items))
+        if self.client is None:
+            with ThreadPoolExecutor(THREADS) as pool:
+                dask.threaded.get(graph, keys, pool=pool, callbacks=[(None, None, None, finished, None)])
+        else:
+            self._on_cluster(graph, keys, finished)
+
+    def map(
+        self, step: str, task: Callable[[Shared, Item], Result], shared: Shared, items: Sequence[Item]
+    ) -> list[Result]:
+        """Like ``each``, but returns the results in the order of ``items``."""
+        results: dict[int, Result] = {}
+        self.each(step, task, shared, items, results.__setitem__)
+        return [results[index] for index in range(len(items))]
+
+    def everywhere(self, task: Callable[[], Result]) -> list[Result]:
+        """Call ``task`` once on each worker."""
+        if self.client is None:
+            return [task()]
+        workers = self.client.nthreads()
+        return self.client.gather([self.client.submit(task, workers=[w], allow_other_workers=True, pure=False) for w in workers])
+
+    def _on_cluster(self, graph: dict, keys: list, finished: Callable[[Any, Any], None]) -> None:
+        import distributed
+
+        futures = self.client.get(graph, keys, sync=False)
+        try:
+            for future in distributed.as_completed(futures, loop=self.client.loop):
+                finished(future.key, future.result())
+                future.release()
+        except (distributed.KilledWorker, CancelledError, OSError) as error:
+            raise GeocottonError(
+                f"The cluster lost a task ({error}). Check the workers' memory and logs, then run "
+                "again: finished blocks are kept."
+            ) from error
+        finally:
+            for future in futures:
+                future.release()
+
+
+def _itself(value: Shared) -> Shared:
+    return value
+
+
+def _call(task: Callable[[Shared, Item], Result], item: Item, shared: Shared) -> list[Result]:
+    return [task(shared, item)]
+
+
+@contextmanager
+def computing(settings: ComputeSettings) -> Iterator[Compute]:
+    """Start or join what the settings ask for. TLS comes from Dask's own configuration."""
+    if settings.workers is None and settings.scheduler is None:
+        yield Compute()
+        return
+    if settings.workers and settings.scheduler:
+        raise GeocottonError("--workers and --scheduler cannot be combined. Give one of them.")
+    import distributed
+
+    with ExitStack() as stack:
+        # The graph holds the model, so it is large on purpose.
+        stack.enter_context(dask.config.set({"distributed.admin.large-graph-warning-threshold": "2GB"}))
+        if settings.scheduler:
+            client = stack.enter_context(connect(settings.scheduler))
+            if not client.nthreads():
+                logging.getLogger(__name__).warning("The scheduler has no workers yet; waiting for one.")
+                try:
+                    client.wait_for_workers(1, _WAIT_FOR_WORKERS_S)
+                except TimeoutError as error:
+                    raise GeocottonError(f"No worker joined {settings.scheduler} in 30 minutes. Start one.") from error
+        else:
+            cluster = distributed.LocalCluster(
+                n_workers=settings.workers,
+                threads_per_worker=1,
+                host="127.0.0.1",
+                dashboard_address=None,
+                # Dask serves health checks on every interface unless told otherwise.
+                scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
+                worker_dashboard_address="127.0.0.1:0",
+                silence_logs=logging.CRITICAL,
+                memory_limit=None,
+            )
+            client = stack.enter_context(distributed.Client(stack.enter_context(cluster), set_as_default=False))
+        yield Compute(client)
+
+
+def connect(scheduler: str) -> Any:
+    """A ``distributed.Client`` for an address or a scheduler file."""
+    import distributed
+
+    if scheduler.endswith(".json") and not Path(scheduler).is_file():
+        raise GeocottonError(f"Scheduler file {scheduler} does not exist. Start the scheduler first.")
+    where = {"scheduler_file" if scheduler.endswith(".json") else "address": scheduler}
+    try:
+        return distributed.Client(**where, timeout=10, set_as_default=False)
+    except (OSError, ValueError, TypeError, RuntimeError) as error:
+        raise GeocottonError(
+            f"Cannot reach the Dask scheduler {scheduler} ({error}). Check the address and, for "
+            "tls://, the certificates in your Dask configuration."
+        ) from error
+
+
+def this_worker() -> tuple[int | None, int]:
+    """The number of the worker that runs this task (None on local threads), and its thread count."""
+    if distributed := sys.modules.get("distributed"):
+        try:
+            worker = distributed.get_worker()
+        except ValueError:
+            return None, THREADS
+        return worker.name if isinstance(worker.name, int) else 0, worker.state.nthreads
+    return None, THREADS

@@ -1,0 +1,39 @@
+"""Writing files so that a failure leaves the earlier ones whole."""
+
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from geocotton.errors import GeocottonError
+
+DRAFT_PREFIX = ".geocotton-draft-"
+
+
+@contextmanager
+def writing_in(folder: Path) -> Iterator[None]:
+    """Turn a full disk or a locked file into a message."""
+    try:
+        yield
+    except OSError as error:
+        raise GeocottonError(
+            f"Cannot write in {folder}: {error}. Free some space, close any program that holds "
+            "its files open, or choose another folder."
+        ) from error
+
+
+@contextmanager
+def drafts(folder: Path) -> Iterator[Path]:
+    """A scratch folder inside ``folder``, from which finished files can be renamed into place."""
+    with writing_in(folder):
+        folder.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=DRAFT_PREFIX, dir=folder, ignore_cleanup_errors=True) as scratch:
+            yield Path(scratch)
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A path to write to, which becomes ``path`` only if the block succeeds."""
+    with drafts(path.parent) as scratch:
+        yield scratch / path.name
+        (scratch / path.name).replace(path)

@@ -1,0 +1,1 @@
+"""Model files, the runtimes that execute them, and the wrappers that read their output."""

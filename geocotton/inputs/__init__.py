@@ -1,0 +1,1 @@
+"""The files that users bring: polygons, tables of points, and tables of actions."""

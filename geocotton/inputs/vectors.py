@@ -1,0 +1,113 @@
+"""Boundaries and other vector files, in any format and CRS that users have."""
+
+import warnings
+import zipfile
+from pathlib import Path
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+import pyogrio
+import shapely
+from pyogrio.errors import DataLayerError, DataSourceError
+
+from geocotton.errors import GeocottonError
+from geocotton.geometry import polygons
+
+MAX_FEATURES = 200_000
+MAX_VECTOR_BYTES = 500 * 10**6
+_NAME_COLUMNS = ("name", "field_name", "fieldname", "field", "paddock", "label", "id")
+_SUFFIXES = (".shp", ".gpkg", ".geojson", ".json", ".kml")
+
+
+def read_shapes(path: Path, crs: str) -> gpd.GeoDataFrame:
+    """Every feature of every layer as valid 2D geometry in ``crs``, with a ``name`` that may be empty."""
+    if not path.exists():
+        raise GeocottonError(f"{path} does not exist. Check the path.")
+    try:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", ".*([Mm]easured|Non closed ring|winding order)")
+            frames = [
+                _layer(path, source, layer, crs)
+                for source in _sources(path)
+                for layer, kind in pyogrio.list_layers(source)
+                if kind is not None
+            ]
+    except (DataSourceError, DataLayerError, zipfile.BadZipFile, UnicodeDecodeError) as error:
+        raise GeocottonError(
+            f"{path} cannot be read as a shapefile, GeoPackage, GeoJSON, KML or KMZ. A shapefile needs its "
+            f".shp, .shx, .dbf and .prj together. ({str(error).partition(';')[0]})"
+        ) from error
+    if not sum(map(len, frames)):
+        raise GeocottonError(f"{path} holds no shapes. A zipped shapefile needs its .shp, .shx, .dbf and .prj.")
+    return pd.concat(frames, ignore_index=True)
+
+
+def _sources(path: Path) -> list[str]:
+    size, sources = path.stat().st_size, [str(path)]
+    if path.suffix.lower() in (".zip", ".kmz"):
+        with zipfile.ZipFile(path) as archive:
+            size = sum(member.file_size for member in archive.infolist())
+            names = [name for name in archive.namelist() if not Path(name).name.startswith(".")]
+        sources = [f"/vsizip/{{{path}}}/{name}" for name in names if name.lower().endswith(_SUFFIXES)]
+    if size > MAX_VECTOR_BYTES:
+        raise GeocottonError(f"{path} is over the limit of 500 MB, unpacked. Export only the shapes for this farm.")
+    return sources
+
+
+def _layer(path: Path, source: str, layer: str, crs: str) -> gpd.GeoDataFrame:
+    frame = pyogrio.read_dataframe(source, layer=layer, force_2d=True, max_features=MAX_FEATURES + 1, on_invalid="fix")
+    if len(frame) > MAX_FEATURES:
+        raise GeocottonError(f"{path} is over the limit of {MAX_FEATURES:,} shapes. Export only those for this farm.")
+    frame = frame[~(frame.geometry.isna() | frame.geometry.is_empty)]
+    if frame.empty:
+        return gpd.GeoDataFrame({"name": []}, geometry=[], crs=crs)
+    if frame.crs is None or frame.crs.is_engineering or frame.crs.name.startswith("Undefined"):
+        raise GeocottonError(f"{path} has no coordinate system (CRS). Add its .prj file, or assign one in QGIS.")
+    if frame.crs.is_geographic and (np.abs(frame.total_bounds) > (360, 90, 360, 90)).any():
+        raise GeocottonError(
+            f"{path} is said to be in degrees, but its numbers are not longitude and latitude. Assign the "
+            "right CRS in QGIS, or check that the two are not swapped."
+        )
+    columns = {str(column).casefold(): column for column in frame.columns}
+    filled = (frame[columns[key]].astype("string").fillna("").str.strip() for key in _NAME_COLUMNS if key in columns)
+    names = next((column for column in filled if column.ne("").any()), "")
+    shapes = frame.geometry.to_crs(crs)
+    # Ground on the far side of the Earth has no place in this UTM zone.
+    reachable = np.isfinite(shapes.bounds).all(axis=1)
+    return gpd.GeoDataFrame({"name": names}, index=frame.index, geometry=shapes.where(reachable, shapely.Point(-1e9, -1e9)).make_valid())
+
+
+def read_fields(path: Path, near: shapely.Geometry, crs: str) -> gpd.GeoDataFrame:
+    """The fields of a boundary file that meet ``near``, with distinct names and no shared ground."""
+    shapes = read_shapes(path, crs)
+    shapes.geometry = [polygons(_filled(shape)) for shape in shapes.geometry]
+    shapes = shapes[shapes.area > 0].reset_index(drop=True)
+    if shapes.empty:
+        raise GeocottonError(f"{path} holds only points or open lines. Give the field's outline as a polygon.")
+    numbered = [f"{path.stem} {i + 1}" for i in range(len(shapes))] if len(shapes) > 1 else [path.stem]
+    given = shapes["name"].astype(object)
+    names = given.where(~given.isin(["", "0"]), pd.Series(numbered))
+    repeat = names.groupby(names).cumcount()
+    shapes["name"] = names.where(repeat == 0, names + " (" + (repeat + 1).astype(str) + ")")
+
+    fields = shapes[shapes.intersects(near) & ~shapes.touches(near)].reset_index(drop=True)
+    if fields.empty:
+        raise GeocottonError(
+            f"{path} does not overlap the mosaic: it lies {min(shapes.distance(near).min(), 2e7) / 1000:,.1f} km "
+            "away. Check that it is this field's boundary, and its CRS."
+        )
+    # The smaller field keeps shared ground, so that a farm's outline does not swallow its fields.
+    original, rank = fields.geometry.to_numpy().copy(), fields.area.rank(method="first").to_numpy()
+    large, small = fields.sindex.query(original, "intersects")
+    for index in np.unique(large[rank[small] < rank[large]]):
+        others = shapely.union_all(original[small[(large == index) & (rank[small] < rank[index])]])
+        fields.loc[index, "geometry"] = polygons(original[index].difference(others))
+    return fields[fields.area > 0].reset_index(drop=True)
+
+
+def _filled(shape: shapely.Geometry) -> shapely.Geometry:
+    """A boundary is sometimes drawn, or walked, as a closed line."""
+    if shape.geom_type == "LineString" and shape.is_closed and len(shape.coords) > 3:
+        return shapely.make_valid(shapely.Polygon(shape))
+    return shape

@@ -1,0 +1,1 @@
+"""CottoNet as torch modules. Needs the ``train`` extra."""

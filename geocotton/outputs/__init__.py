@@ -1,0 +1,1 @@
+"""GeoPackage, QGIS styles, map, report and prescriptions."""

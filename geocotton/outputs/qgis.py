@@ -1,0 +1,149 @@
+"""Styles, labels and forms that QGIS and QField load with each layer, and a project of them all."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import pandas as pd
+from pyproj import CRS
+
+from geocotton.analysis.zones import RULE_IN, RULE_OUT
+from geocotton.conditions import CONFIRMED, CONTRADICTED, HEALTHY, SUSPECTED, UNCERTAIN, readable
+from geocotton.outputs.palette import INCIDENCE_CLASSES, UNKNOWN_GROUND, condition_colours, incidence_labels
+from geocotton.outputs.result import Result
+from geocotton.outputs.summary import title
+from geocotton.outputs.templating import render
+
+PROJECT = "field.qgs"
+_MARKER = "<!-- geocotton rewrites this project until you save it in QGIS. -->"
+_NULL = "{2839923C-8B7D-419E-B84B-CA2FE9B80EC7}"  # how a QGIS value map spells "no value"
+_STYLE_COLUMNS = ("f_table_catalog", "f_table_schema", "f_table_name", "f_geometry_column", "styleName", "styleQML", "styleSLD", "useAsDefault", "description", "owner", "ui", "update_time")  # fmt: skip
+
+
+@dataclass(frozen=True)
+class Rule:
+    label: str
+    filter: str
+    options: dict[str, object]
+
+
+@dataclass(frozen=True)
+class Style:
+    kind: str
+    rules: list[Rule]
+    label: str = ""
+    lists: dict[str, dict[str, str]] = field(default_factory=dict)
+    widgets: dict[str, str] = field(default_factory=dict)
+    shown: bool = True
+
+
+def _rgba(colour: str, opacity: float = 1) -> str:
+    return ",".join(map(str, [*bytes.fromhex(colour[1:]), round(255 * opacity)]))
+
+
+def _area(colour: str, opacity: float = 0, line: str = "solid", width: float = 0.5, fill: str = "solid") -> dict[str, object]:
+    return {"color": _rgba(colour, opacity), "style": fill, "outline_color": _rgba(colour), "outline_style": line, "outline_width": width}
+
+
+def _point(colour: str, shape: str = "circle") -> dict[str, object]:
+    return {"color": _rgba(colour), "name": shape, "size": 3, "outline_color": _rgba("#000000"), "outline_width": 0.3}
+
+
+def _is(column: str, value: str) -> str:
+    quoted = value.replace("\\", "\\\\").replace("'", "''")
+    return f"\"{column}\" = '{quoted}'"
+
+
+def layer_styles(result: Result) -> dict[str, Style]:
+    """A style for each layer, in drawing order from the top."""
+    hotspots = result.hotspots
+    names = list(dict.fromkeys([*result.conditions, *hotspots["condition"]]))
+    colours = condition_colours(names)
+    choices = {"": _NULL} | {readable(name): name for name in [*names, UNCERTAIN]}
+    hidden = dict.fromkeys(("fid", "stratum", "stratum_ha"), "Hidden")
+
+    def by_condition(column: str, shape: str | None, among: list[str]) -> list[Rule]:
+        looks = {name: _point(colours[name], shape) if shape else _area(colours[name], width=0.3) for name in [*among, UNCERTAIN]}
+        other = looks.pop(UNCERTAIN)
+        return [*(Rule(readable(name), _is(column, name), look) for name, look in looks.items()), Rule("other", "ELSE", other)]
+
+    evidence = {CONFIRMED: (0.4, "solid", 1.0), SUSPECTED: (0.05, "dash", 0.7), CONTRADICTED: (0, "dot", 0.4)}
+    spots = [
+        Rule(f"{readable(name)}, {kind}", f"{_is('condition', name)} AND {_is('evidence', kind)}", _area(colours[name], *evidence[kind]))
+        for name, kind in sorted(set(zip(hotspots["condition"], hotspots["evidence"], strict=True)))
+    ]
+    edges = [edge for edge, _ in INCIDENCE_CLASSES] + [2]
+    cells = [
+        Rule(label, f'"incidence" >= {low} AND "incidence" < {high}', _area(colour, 0.5, "no"))
+        for label, (low, colour), high in zip(incidence_labels(), INCIDENCE_CLASSES, edges[1:], strict=True)
+    ]
+    aerial = list(dict.fromkeys([*result.run["classes"], "stress"]))
+    styles = {
+        "scouting_points": Style(
+            "marker",
+            [Rule("confirm", _is("purpose", "confirm"), _point("#1d2521")), Rule("random", "ELSE", _point("#ffffff"))],
+            '"order"', {"observed": choices}, hidden,
+        ),
+        "observations": Style("marker", by_condition("observed", "diamond", names), "", {"observed": choices}, hidden | {"purpose": "Hidden"}),
+        "ground_truth": Style("marker", by_condition("condition", "square", names)),
+        "labels": Style("fill", by_condition("condition", None, aerial), "", {"condition": choices}, {"fid": "Hidden"}),
+        "label_areas": Style(
+            "fill", [Rule("done", '"done"', _area("#009988")), Rule("to review", "ELSE", _area("#ffffff", line="dash"))],
+            "", {}, {"fid": "Hidden", "done": "CheckBox"},
+        ),
+        "overrides": Style(
+            "fill",
+            [Rule(text, _is("action", action), _area(colour, 1, fill="f_diagonal")) for text, action, colour in (("spray", RULE_IN, "#0077bb"), ("do not spray", RULE_OUT, "#cc3311"))],
+            "", {"action": {"spray": RULE_IN, "do not spray": RULE_OUT}, "condition": choices}, {"fid": "Hidden"},
+        ),
+        "hotspots": Style("fill", [*spots, Rule("other", "ELSE", _area("#ffffff"))], "\"number\" || '. ' || replace(\"condition\", '_', ' ')"),
+        "spray_zones": Style("fill", [Rule("candidate zone", "", _area("#56b4e9", width=0.4))]),
+        "detections": Style("fill", by_condition("condition", None, [name for name in aerial if name != HEALTHY]), shown=False),
+        "cells": Style("fill", [*cells, Rule("not assessed", _is("status", "not assessed"), _area(UNKNOWN_GROUND, 0.5, "no"))]),
+        "not_surveyed": Style("fill", [Rule("not surveyed", "", _area("#555555", 1, "no", fill="b_diagonal"))]),
+        "fields": Style("fill", [Rule("field", "", _area("#1d2521"))], '"name"'),
+    }  # fmt: skip
+    present = result.package.tables()
+    return {name: style for name, style in styles.items() if name in present}
+
+
+def store_styles(result: Result) -> None:
+    """Put default styles in the GeoPackage. One that the user saved there stays the default."""
+    package, styles = result.package, layer_styles(result)
+    if "layer_styles" not in package.tables():
+        columns = {name: pd.Series(dtype=bool if name == "useAsDefault" else object) for name in _STYLE_COLUMNS}
+        package.write_table("layer_styles", pd.DataFrame(columns), layer_options={"FID": "id"})
+    with package.sql() as sql:
+        sql.execute("DELETE FROM layer_styles WHERE styleName = 'geocotton'")
+        theirs = {name for (name,) in sql.execute("SELECT f_table_name FROM layer_styles WHERE useAsDefault")}
+        geometry = dict(sql.execute("SELECT table_name, column_name FROM gpkg_geometry_columns"))
+        sql.executemany(
+            "INSERT INTO layer_styles (f_table_catalog, f_table_schema, f_table_name, f_geometry_column, styleName, styleQML, useAsDefault)"
+            " VALUES ('', '', ?, ?, 'geocotton', ?, ?)",
+            [(name, geometry[name], render("style.qml", style=style), name not in theirs) for name, style in styles.items()],
+        )
+
+
+def write_project(files: Path, result: Result, folder: Path) -> None:
+    """Write into ``files`` the project for ``folder``, unless the user has made the one there their own."""
+    existing = folder / PROJECT
+    if existing.exists() and _MARKER.encode() not in existing.read_bytes():
+        return
+    styles, mosaic = layer_styles(result), result.run["mosaic"]
+    if "://" in mosaic:
+        mosaic = f"/vsis3/{mosaic.removeprefix('s3://')}" if mosaic.startswith("s3://") else f"/vsicurl/{mosaic}"
+    elif not Path(mosaic).is_absolute():
+        mosaic = f"./{mosaic}"
+    with result.package.sql() as sql:
+        systems = dict(sql.execute("SELECT table_name, definition FROM gpkg_geometry_columns JOIN gpkg_spatial_ref_sys USING (srs_id)"))
+    text = render(
+        "project.qgs",
+        marker=_MARKER,
+        title=title(result),
+        crs=CRS(result.crs),
+        bounds=result.fields.total_bounds.tolist(),
+        styles=styles,
+        layer_crs={name: CRS(systems[name]) for name in styles},
+        mosaic=mosaic,
+        mosaic_crs=CRS(result.run["mosaic_crs"]),
+    )
+    (files / PROJECT).write_text(text, "utf-8")

@@ -1,0 +1,61 @@
+const EVIDENCE = {
+  suspected: { weight: 2.5, dashArray: "7 6", fillOpacity: 0.05 },
+  confirmed: { weight: 4, fillOpacity: 0.4 },
+  contradicted: { weight: 2, dashArray: "1 6", fillOpacity: 0, color: "#ffffff" },
+};
+
+function picture(url, className, description) {
+  return Object.assign(element("img", undefined, className), { src: url, alt: description });
+}
+
+function withReport(box, report) {
+  if (report.url) box.append(picture(report.url, "photo", "The photo, and what the classifier looked at"));
+  box.append(element("p", report.caption, "soft"));
+  return box;
+}
+
+function hotspotPopup(spot, data) {
+  const box = popup(`${spot.number}. ${spot.name}, ${spot.evidence}`, [...spot.facts, ["Action", spot.action]]);
+  if (data.crops[spot.patch]) box.firstChild.after(picture(data.crops[spot.patch], "crop", "The mosaic at its worst spot"));
+  box.append(element("p", spot.reason, "soft"));
+  data.reports.filter((report) => report.hotspot === spot.number).forEach((report) => withReport(box, report));
+  return box;
+}
+
+function pin(at, text, className, size, colour) {
+  const marker = L.marker(at, { icon: L.divIcon({ html: asHtml(text), className: "pin " + className, iconSize: [size, size] }) });
+  return colour ? marker.on("add", () => (marker.getElement().style.background = colour)) : marker;
+}
+
+function draw(map, data) {
+  const control = drawBase(map, data);
+  control.offer("Incidence", new Placed(data.cells, { zIndex: 2, opacity: 0.5, className: "blocky" }));
+  control.offer("Candidate zones", L.geoJSON(data.zones, { interactive: false, style: { color: "#56b4e9", weight: 1.5, fill: false } }));
+
+  const groups = new Map();
+  const shapes = data.hotspots.map((spot) => {
+    if (!groups.has(spot.name)) groups.set(spot.name, L.layerGroup());
+    const style = { color: data.colours[spot.condition], ...EVIDENCE[spot.evidence] };
+    const shape = L.geoJSON(spot.geometry, { style }).bindPopup(() => hotspotPopup(spot, data), popupSize(map));
+    return { shape, group: groups.get(spot.name).addLayer(shape) };
+  });
+  groups.forEach((group, name) => control.offer("Hotspots: " + name, group));
+  linkRows(map, shapes);
+
+  // Thousands of markers are made only if they are asked for.
+  const plants = L.layerGroup().once("add", () => data.plants.at.forEach((at, i) => {
+    const fillColor = data.colours[data.plants.condition[i]];
+    plants.addLayer(L.circle(at, { radius: 0.15, weight: 1, color: "#000", fillColor, fillOpacity: 1, interactive: false }));
+  }));
+  if (data.plants.at.length) control.offer(data.plants.label, plants, false);
+
+  const purposes = { confirm: "Find the cause of this hotspot", random: "Check this randomly chosen spot" };
+  control.offer("Scouting points", L.layerGroup(data.points.map((point) =>
+    pin(point.at, point.order, point.purpose, 20).bindPopup(() =>
+      popup("Stop " + point.order, [["Purpose", purposes[point.purpose]], ["Position", point.at.join(", ")]])))));
+
+  const reports = data.reports.map((report) =>
+    (report.missed ? pin(report.at, "!", "report missed", 26) : pin(report.at, "", "report", 12, data.colours[report.condition]))
+      .bindPopup(() => withReport(popup(report.missed ? "The air missed this" : "From the ground", []), report), popupSize(map)));
+  if (reports.length) control.offer("Photos and observations", L.layerGroup(reports));
+}

@@ -1,0 +1,193 @@
+"""Every setting and its default, declared once for the Python API, the flags and TOML files."""
+
+import sys
+from pathlib import Path
+from typing import Any, Literal, TypeVar, get_args
+
+from pydantic import BaseModel, Field, ValidationError
+
+from geocotton.conditions import Stage
+from geocotton.errors import GeocottonError, did_you_mean
+
+if sys.version_info >= (3, 11):
+    import tomllib
+else:
+    import tomli as tomllib
+
+Device = Literal["auto", "cpu", "cuda", "tensorrt"]
+Units = Literal["metric", "us"]
+Display = Literal["generic", "deere", "trimble-fmx", "trimble-gfx", "case-ih", "raven"]
+RateUnit = Literal["L/ha", "gal/ac", "kg/ha"]
+
+
+def option(default: Any, description: str, **limits: Any) -> Any:
+    return Field(default, description=description, **limits)
+
+
+class Settings(BaseModel, frozen=True, extra="forbid", defer_build=True, allow_inf_nan=False):
+    """The base of each command's settings."""
+
+
+class DeviceSettings(Settings):
+    device: Device = option("auto", "Where the networks run.")
+
+
+class ComputeSettings(Settings):
+    workers: int | None = option(None, "Local worker processes, in place of threads.", ge=1, le=1024)
+    scheduler: str | None = option(None, "Address of a dask.distributed scheduler, or its JSON file.")
+
+
+class ModelSettings(Settings):
+    model: str | Path = option("cottonet-n", "A bundled detector's name, or an ONNX file.")
+
+
+class BoundarySettings(Settings):
+    boundary: Path | None = option(None, "Field polygons: shapefile, zip, GeoPackage, GeoJSON, KML or KMZ.")
+
+
+class UnitSettings(Settings):
+    units: Units = option("metric", "Units of areas and distances in maps and reports.")
+
+
+class ActionSettings(Settings):
+    actions: Path | None = option(None, "A TOML table of actions for your region.")
+
+
+class MosaicSettings(ComputeSettings, ModelSettings):
+    nodeodm: str | None = option(None, "URL of a NodeODM or ClusterODM server; its token is read from NODEODM_TOKEN.")
+    odm_option: list[str] = option([], "An ODM option as NAME=VALUE. May be repeated.")
+    gcp: Path | None = option(None, "An ODM ground control file, with heights in metres. Needs --nodeodm.")
+    resolution: float | None = option(None, "Centimetres a pixel of the mosaic. Default: the flight's own.", ge=0.05, le=100)
+    height: float | None = option(None, "Metres above the crop, for photos whose tags do not say.", ge=1, le=1000)
+
+
+class DetectSettings(BoundarySettings, DeviceSettings, ComputeSettings, ModelSettings):
+    cell_size: float = option(2.0, "Side of a cell, in metres.", ge=0.5, le=100)
+    stage: Stage | None = option(None, "Growth stage. From open_boll on, no disease is named. Default: judged from the canopy.")
+    bands: str | None = option(None, "Red, green and blue band numbers, such as 3,2,1.", pattern=r"^\d+, ?\d+, ?\d+$")
+
+
+class ClassifySettings(DeviceSettings):
+    classifier: str | Path = option("default", "A bundled classifier's name, or an ONNX file.")
+    positions: Path | None = option(None, "A CSV of file, latitude, longitude for photos without GPS.")
+
+
+class VerifySettings(ClassifySettings, ActionSettings, UnitSettings):
+    observations: Path | None = option(None, "A CSV of latitude, longitude, observed from a scout.")
+    reach: float = option(30.0, "Metres over which one photo or observation counts.", ge=1, le=200)
+    scouting_points: int = option(15, "How many places to visit.", ge=0, le=500)
+    sample: int = option(0, "Points of a stratified random sample, for estimating the map's accuracy.", ge=0, le=2000)
+
+
+class RunSettings(VerifySettings, MosaicSettings, DetectSettings):
+    photos: Path | None = option(None, "A folder of close-up photos to check hotspots against.")
+    threshold: float | None = option(None, "Incidence that makes a hotspot. Default: 0.2, or twice the model's false-alarm rate if that is higher.", gt=0, le=1)
+    min_plants: int = option(3, "Fewest symptomatic plants behind a hotspot.", ge=1)
+    discolored: float = option(0.35, "Discoloured share of the canopy that makes a stress hotspot.", gt=0, le=1)
+
+
+class SpraySettings(BoundarySettings, ActionSettings):
+    condition: str = option(..., "The condition to treat.", min_length=1)
+    rate: float = option(..., "Tank mix applied in the zones.", gt=0)
+    unit: RateUnit = option("L/ha", "Unit of the rates.")
+    rate_class: list[str] = option([], "INCIDENCE=RATE: another rate from that incidence up, such as 0.6=150. May be repeated.")
+    format: Literal["shapefile", "isoxml", "agras"] = option("shapefile", "The machine's file format.")
+    display: Display = option("generic", "The display that loads a shapefile.")
+    field: list[str] = option([], "Only the field of this name. May be repeated.")
+    include_suspected: bool = option(False, "Also treat hotspots that were only seen from the air.")
+    hotspots: str | None = option(None, "Treat these hotspots, whatever the map calls them: 3,7 or all.")
+    zones: Path | None = option(None, "Treat your own polygons.")
+    exclude: list[str | Path] = option([], "Ground never to spray, as FILE or FILE=METRES of buffer. May be repeated.")
+    section_width: float = option(3.0, "Width of a boom section or swath, in metres.", ge=0.25, le=60)
+    margin: float = option(3.0, "Metres added round a hotspot for unseen infection and position error.", ge=0, le=100)
+    heading: float | None = option(None, "Driving direction in degrees from north; zones then follow a grid.", ge=0, le=360)
+
+
+class PlanSettings(ModelSettings):
+    camera: str = option(..., "The drone or camera, such as mavic-3e.")
+    area: float = option(..., "Hectares to fly.", gt=0, le=100_000)
+    resolution: float | None = option(None, "Centimetres a pixel. Default: the model's.", ge=0.05, le=100)
+    front_overlap: float = option(75, "Percent of overlap along a line.", ge=30, le=95)
+    side_overlap: float = option(65, "Percent of overlap between lines.", ge=30, le=95)
+
+
+class TrainSettings(DeviceSettings):
+    epochs: int = option(150, "Passes over the data.", ge=1)
+    minutes: float | None = option(None, "Fit the whole schedule into this time, if the epochs would take longer.", gt=0)
+    batch: int | None = option(None, "Pictures in a step. Default: suits the device.", ge=2, le=4096)
+    learning_rate: float | None = option(None, "Peak learning rate. Default: suits the network.", gt=0, le=1)
+    seed: int = option(0, "Seed of the split and the augmentation.", ge=0)
+
+
+class LabelSettings(Settings):
+    resolution: float | None = option(None, "Centimetres a pixel of the pictures in a YOLO, COCO or VOC set. Default: judged from the size of the plants.", ge=0.01, le=100)
+
+
+class TrainDetectorSettings(TrainSettings, LabelSettings):
+    start: str | Path = option("cottonet-n", "cottonet-n (bundled weights), cottonet-s (downloads ImageNet weights), scratch, or a .safetensors file.")
+    paper: bool = option(False, "Use the paper's losses, batch and learning rate unchanged.")
+
+
+class ReviewSettings(Settings):
+    squares: int = option(12, "How many squares to add.", ge=1, le=1000)
+    side: float = option(4.0, "Side of a square, in metres.", ge=1, le=50)
+    model: str | Path | None = option(None, "The detector that proposes boxes. Default: the run's.")
+
+
+S = TypeVar("S", bound=Settings)
+
+
+def read_toml(path: str | Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(Path(path).read_text("utf-8-sig"))
+    except OSError as error:
+        raise GeocottonError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
+    except UnicodeDecodeError as error:
+        raise GeocottonError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
+    except tomllib.TOMLDecodeError as error:
+        raise GeocottonError(
+            f"{path} is not valid TOML: {error}. Put text in straight quotes, Windows paths in "
+            "'single' quotes, and write decimals with a point."
+        ) from error
+
+
+def from_table(kind: type[S], table: dict[str, Any], file: str | Path) -> dict[str, Any]:
+    """The entries of a TOML table that ``kind`` uses, with paths taken relative to ``file``.
+
+    One file may serve several commands, so entries of the other commands are passed over.
+    """
+    known = {*kind.model_fields, *RunSettings.model_fields, *SpraySettings.model_fields}
+    values = {}
+    for key, value in table.items():
+        name = key.replace("-", "_")
+        if name not in known:
+            raise GeocottonError(f"{file}: `{key}` is not a setting.{did_you_mean(name, known)}")
+        if name in kind.model_fields:
+            values[name] = _anchored(value, kind.model_fields[name].annotation, Path(file).parent)
+    return values
+
+
+def _anchored(value: Any, annotation: Any, folder: Path) -> Any:
+    kinds = get_args(annotation)
+    if isinstance(value, list) and kinds:
+        return [_anchored(item, kinds[0], folder) for item in value]
+    # Where a name is allowed too, such as cottonet-n, only what has a file ending is a path.
+    if isinstance(value, str) and Path in kinds and (str not in kinds or Path(value).suffix):
+        return folder / Path(value).expanduser()
+    return value
+
+
+def resolve(kind: type[S], config: str | Path | None = None, **given: Any) -> S:
+    """Settings from defaults, then the TOML file ``config``, then ``given``."""
+    saved = from_table(kind, read_toml(config), config) if config else {}
+    try:
+        return kind(**{**saved, **given})
+    except ValidationError as error:
+        problem = error.errors()[0]
+        name = str(problem["loc"][0])
+        where = f"{config}: `{name}`" if name in saved and name not in given else f"--{name.replace('_', '-')}"
+        if problem["type"] == "missing":
+            raise GeocottonError(f"{where} is needed. {kind.model_fields[name].description}") from error
+        if problem["type"] == "extra_forbidden":
+            raise GeocottonError(f"`{name}` is not a setting.{did_you_mean(name, kind.model_fields)}") from error
+        raise GeocottonError(f"{where} cannot be {problem['input']!r}. {problem['msg']}.") from error

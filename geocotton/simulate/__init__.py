@@ -1,0 +1,7 @@
+"""Cotton fields and flights with known truth."""
+
+from geocotton.simulate.field import Field, random_spec, simulate_field
+from geocotton.simulate.layout import FieldSpec, Focus
+from geocotton.simulate.materials import Materials
+
+__all__ = ["Field", "FieldSpec", "Focus", "Materials", "random_spec", "simulate_field"]

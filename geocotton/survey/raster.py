@@ -1,0 +1,205 @@
+"""A mosaic as 8-bit RGB with a mask, at a chosen ground resolution, whatever the file holds."""
+
+import math
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any
+
+import cv2
+import numpy as np
+import rasterio
+import shapely
+from affine import Affine
+from rasterio.errors import NotGeoreferencedWarning, RasterioError
+from rasterio.windows import Window
+
+from geocotton.errors import GeocottonError
+from geocotton.ground import apply, corners, reproject
+
+_NEAR_ENOUGH = 0.05
+"""Pixels within this share of the wanted size are not resampled."""
+
+
+@contextmanager
+def opened(path: str, overview: int | None = None) -> Iterator[Any]:
+    """A dataset for one thread. Any failure to read it, now or in the block, is a clear error."""
+    options = {"GDAL_CACHEMAX": 128 << 20, "GDAL_HTTP_TIMEOUT": 60, "GDAL_HTTP_CONNECTTIMEOUT": 10, "GDAL_HTTP_MAX_RETRY": 2, "GDAL_HTTP_RETRY_DELAY": 1}
+    if is_remote(path):
+        options["GDAL_DISABLE_READDIR_ON_OPEN"] = "EMPTY_DIR"  # type: ignore[assignment]
+    warnings.filterwarnings("ignore", category=NotGeoreferencedWarning)
+    level = {} if overview is None else {"overview_level": overview}
+    try:
+        with rasterio.Env(**options), rasterio.open(_gdal_path(path), **level) as dataset:
+            yield dataset
+    except RasterioError as error:
+        cause = str(error.__cause__ or error).replace(path, public_name(path))
+        raise GeocottonError(
+            f"Cannot read the mosaic {public_name(path)}: {cause.rstrip('.')}. Check that it is a whole "
+            "GeoTIFF, and that every worker can reach it by this name."
+        ) from None
+
+
+def is_remote(path: str) -> bool:
+    return path.startswith(("http://", "https://", "s3://"))
+
+
+def public_name(path: str) -> str:
+    """A mosaic's path without the password or signature that a URL may carry."""
+    if not is_remote(path):
+        return path
+    scheme, _, rest = path.partition("?")[0].partition("://")
+    host, slash, name = rest.partition("/")
+    return f"{scheme}://{host.rpartition('@')[2]}{slash}{name}"
+
+
+def _gdal_path(path: str) -> str:
+    return f"/vsis3/{path.removeprefix('s3://')}" if path.startswith("s3://") else path
+
+
+@dataclass(frozen=True)
+class Encoding:
+    """How a file's numbers become colours and a mask. One encoding serves the whole raster."""
+
+    bands: tuple[int, ...]
+    alpha: int | None = None
+    mask_band: bool = False
+    nodata: float | None = None
+    white: float = 255.0
+
+    def raw(self, dataset: Any, window: Window) -> tuple[np.ndarray, np.ndarray]:
+        """The colour bands ``[3, H, W]`` as stored, and uint8 validity (0 or 255)."""
+        planes = dataset.read([*self.bands, self.alpha] if self.alpha else self.bands, window=window)
+        valid = planes[3] > 0 if self.alpha else np.ones(planes.shape[1:], bool)
+        if self.mask_band:
+            valid &= dataset.read_masks(self.bands[0], window=window) > 0
+        if planes.dtype.kind == "f":
+            valid &= np.isfinite(planes[:3]).all(0)
+        if self.nodata is not None:
+            # All three: one saturated band in a leaf is not a hole.
+            empty = np.array(self.nodata).astype(planes.dtype)
+            valid &= (planes[0] != empty) | (planes[1] != empty) | (planes[2] != empty)
+        mask = valid.view(np.uint8)
+        return planes[:3], np.negative(mask, out=mask)
+
+    def read(self, dataset: Any, window: Window) -> tuple[np.ndarray, np.ndarray]:
+        """RGB uint8 ``[H, W, 3]``, black where masked, and the validity."""
+        planes, valid = self.raw(dataset, window)
+        if planes.dtype != np.uint8:
+            with np.errstate(all="ignore"):
+                planes = [(plane.astype(np.float32) * (255 / self.white) + 0.5).clip(0, 255).astype(np.uint8) for plane in planes]  # type: ignore[assignment]
+        for plane in planes:
+            plane &= valid
+        return cv2.merge(list(planes)), valid
+
+
+@dataclass(frozen=True)
+class Mosaic:
+    """All that a task needs to open and place a raster."""
+
+    path: str
+    width: int
+    height: int
+    crs: str
+    transform: Affine
+    utm: str
+    pixel_m: tuple[float, float]
+    """Ground size of a pixel along the raster's own two axes."""
+    encoding: Encoding
+    striped: bool
+    overviews: tuple[int, ...]
+    notes: tuple[str, ...] = field(default=(), compare=False)
+
+    @property
+    def gsd_m(self) -> float:
+        return math.sqrt(self.pixel_m[0] * self.pixel_m[1])
+
+    def at(self, gsd_m: float) -> "View":
+        steps = [gsd_m / size for size in self.pixel_m]
+        x, y = (1.0 if abs(step - 1) < _NEAR_ENOUGH else step for step in steps)
+        return View(self, (x, y))
+
+
+@dataclass(frozen=True)
+class View:
+    """A mosaic resampled along its own axes. Pixel positions below are in this view's pixels."""
+
+    mosaic: Mosaic
+    step: tuple[float, float]
+    """Source pixels in one pixel of the view, across and down."""
+
+    @property
+    def size(self) -> tuple[int, int]:
+        return max(round(self.mosaic.width / self.step[0]), 1), max(round(self.mosaic.height / self.step[1]), 1)
+
+    @property
+    def gsd_m(self) -> float:
+        return self.mosaic.gsd_m * math.sqrt(self.step[0] * self.step[1])
+
+    @property
+    def transform(self) -> Affine:
+        a, b, c, d, e, f = self.mosaic.transform[:6]
+        return Affine(a * self.step[0], b * self.step[1], c, d * self.step[0], e * self.step[1], f)
+
+    def to_ground(self, pixels: np.ndarray) -> np.ndarray:
+        """UTM positions of ``[..., 2]`` pixel positions."""
+        return reproject(apply(self.transform, pixels), self.mosaic.crs, self.mosaic.utm)
+
+    def to_pixels(self, ground: np.ndarray) -> np.ndarray:
+        return apply(~self.transform, reproject(ground, self.mosaic.utm, self.mosaic.crs))
+
+    def footprint(self) -> shapely.Polygon:
+        """The whole raster's outline in UTM."""
+        frame = shapely.Polygon(corners(np.array([0, 0, *self.size])))
+        return shapely.transform(frame.segmentize(max(self.size) / 8), self.to_ground)
+
+    def read(self, left: int, top: int, right: int, bottom: int) -> tuple[np.ndarray, np.ndarray]:
+        """RGB uint8 ``[H, W, 3]`` and uint8 validity (0 or 255) of a rectangle inside the view."""
+        return self.read_many([(left, top, right, bottom)])[0]
+
+    def read_many(self, rectangles: Sequence[Sequence[int]]) -> list[tuple[np.ndarray, np.ndarray]]:
+        """``read`` for several rectangles, opening the file once."""
+        levels = [level for level, factor in enumerate(self.mosaic.overviews) if factor <= min(self.step) * 1.01]
+        with opened(self.mosaic.path, max(levels, default=None)) as dataset:
+            return [self._read(dataset, np.array(box[:2]), np.array(box[2:])) for box in rectangles]
+
+    def _read(self, dataset: Any, low: np.ndarray, high: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        mosaic = self.mosaic
+        width, height = (high - low).tolist()
+        if self.step == (1, 1):
+            return mosaic.encoding.read(dataset, Window(*low.tolist(), width, height))
+        size = np.array([dataset.width, dataset.height])
+        step = self.step * size / (mosaic.width, mosaic.height)
+        # Whole source pixels are averaged first, on a grid shared by all reads; the rest is bilinear.
+        whole = np.maximum(step + 0.01, 1).astype(int)
+        start = ((low * step // whole - 1) * whole).clip(0).astype(int)
+        end = np.minimum((high * step // whole + 2) * whole, size).astype(int)
+        layers = mosaic.encoding.read(dataset, Window(*start.tolist(), *(end - start).tolist()))
+        scale = step / whole
+        warp = np.column_stack([np.diag(scale), (low * step - start) / whole + scale / 2 - 0.5])
+        rgb, valid = (_warp(shrink(layer, *whole.tolist()), warp, width, height) for layer in layers)
+        return rgb, cv2.threshold(valid, 127, 255, cv2.THRESH_BINARY)[1]
+
+    def around(self, shape: shapely.Geometry) -> tuple[int, int, int, int] | None:
+        """The rectangle of the view that holds a UTM shape, or None if the view misses it."""
+        pixels = self.to_pixels(shapely.get_coordinates(shape))
+        low, high = (edge.round().clip(0, self.size).astype(int).tolist() for edge in (pixels.min(0), pixels.max(0)))
+        return (low[0], low[1], high[0], high[1]) if low[0] < high[0] and low[1] < high[1] else None
+
+
+def shrink(image: np.ndarray, across: int, down: int) -> np.ndarray:
+    """The mean of each ``across`` by ``down`` group of pixels, with the last ones repeated to fill."""
+    if across == down == 1:
+        return image
+    height, width = image.shape[:2]
+    if height % down or width % across:
+        image = cv2.copyMakeBorder(image, 0, -height % down, 0, -width % across, cv2.BORDER_REPLICATE)
+    while across % 2 == down % 2 == 0 and across * down > 4:  # halving has a much faster path
+        image, across, down = shrink(image, 2, 2), across // 2, down // 2
+    return cv2.resize(image, (image.shape[1] // across, image.shape[0] // down), interpolation=cv2.INTER_AREA)
+
+
+def _warp(image: np.ndarray, warp: np.ndarray, width: int, height: int) -> np.ndarray:
+    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+    return cv2.warpAffine(image, warp, (width, height), flags=flags, borderMode=cv2.BORDER_REPLICATE)

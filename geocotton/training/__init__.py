@@ -1,0 +1,1 @@
+"""Data sets, losses, loops, metrics and export. Needs the ``train`` extra."""

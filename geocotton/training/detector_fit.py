@@ -1,0 +1,96 @@
+"""Fitting a CottoNet to a weighted mix of labelled pictures."""
+
+import zlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from geocotton.inference.model_file import DetectorInfo
+from geocotton.networks.cottonet import CottoNet
+from geocotton.training.augment import compose
+from geocotton.training.detector_loss import Targets, detector_loss, kmeans_anchors
+from geocotton.training.loop import Schedule, as_batch, fit
+from geocotton.training.samples import Sample, allowed_classes
+
+TILE_PX = 512
+
+
+@dataclass(frozen=True)
+class Source:
+    """Pictures at the model's resolution, all boxed or all not, and how often to draw from them."""
+
+    samples: Sequence[Sample]
+    weight: float = 1.0
+
+
+def fit_anchors(network: CottoNet, sources: Sequence[Source]) -> None:
+    """Set the anchors from the sizes of the labelled boxes."""
+    boxes = np.vstack([sample.boxes for source in sources for sample in source.samples])
+    anchors = network.decoder.anchors
+    found = kmeans_anchors(boxes[:, 2:] - boxes[:, :2], anchors.numel() // 2)
+    anchors.copy_(torch.from_numpy(found).view_as(anchors))
+
+
+def fit_detector(
+    network: CottoNet,
+    info: DetectorInfo,
+    sources: Sequence[Source],
+    schedule: Schedule,
+    checkpoint: Path,
+    device: torch.device,
+    batch: int = 16,
+    crop_px: int = 256,
+    paper: bool = False,
+) -> list[dict[str, float]]:
+    """Train in place on augmented squares of ``crop_px``, and return the loss history."""
+    weights = np.array([source.weight for source in sources]) / sum(s.weight for s in sources)
+    frozen = _freeze_stem(network) if device.type == "cpu" and not paper else None
+
+    def losses(rng: np.random.Generator, done: float) -> dict[str, Tensor]:
+        # Channel attention pools over the whole picture, so it must also meet pictures the size of a
+        # tile. They come late and only now and then, since small crops teach more for their cost.
+        large = done > 0.6 and rng.random() < 0.25
+        size = max(min(2 * crop_px, TILE_PX), crop_px) if large else crop_px
+        count = max(batch * crop_px**2 // size**2, 2)
+        chosen = [sources[i].samples for i in rng.choice(len(sources), count, p=weights)]
+        pictures = [compose(lambda own=own: own[rng.integers(len(own))], size, rng) for own in chosen]  # type: ignore[misc]
+        network.train()
+        if frozen:
+            frozen.eval()
+        prediction = network.predict(as_batch([picture.image for picture in pictures], device))
+        return detector_loss(prediction, _targets(pictures, info, device), info.healthy_index, paper)
+
+    job = f"{network.architecture} {info.classes} {batch} {crop_px} {paper} {_fingerprint(network, sources)}"
+    return fit(network, losses, schedule, checkpoint, job, device)
+
+
+def _freeze_stem(network: CottoNet) -> torch.nn.Module | None:
+    """EfficientNet's pretrained first stage takes half of a CPU's training time and learns little."""
+    if network.architecture.backbone == "plain":
+        return None
+    return network.stages[0].requires_grad_(False)
+
+
+def _targets(pictures: Sequence[Sample], info: DetectorInfo, device: torch.device) -> Targets:
+    corners = np.vstack([picture.boxes for picture in pictures]).astype(np.float32)
+    arrays = (
+        np.repeat(np.arange(len(pictures)), [len(picture.boxes) for picture in pictures]),
+        np.hstack([(corners[:, :2] + corners[:, 2:]) / 2, corners[:, 2:] - corners[:, :2]]),
+        allowed_classes(np.concatenate([picture.names for picture in pictures]), info.classes),
+        np.array([picture.boxed for picture in pictures]),
+    )
+    return Targets(*(torch.from_numpy(array).to(device) for array in arrays))
+
+
+def _fingerprint(network: CottoNet, sources: Sequence[Source]) -> int:
+    """Changes with the starting weights or any label, so that no other job's checkpoint is resumed."""
+    digest = zlib.crc32(next(network.parameters()).detach().cpu().numpy().tobytes())
+    for source in sources:
+        for sample in source.samples:
+            labels = sample.boxes.tobytes() + " ".join(sample.names).encode()
+            digest = zlib.crc32(labels + sample.image[::16, ::16].tobytes(), digest)
+    return digest

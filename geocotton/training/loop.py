@@ -1,0 +1,132 @@
+"""The optimisation loop that both networks share: schedule, mixed precision, checkpoints."""
+
+import copy
+import json
+import logging
+import math
+import time
+from collections.abc import Callable
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from geocotton.errors import GeocottonError
+from geocotton.files import replacing
+
+log = logging.getLogger(__name__)
+Losses = Callable[[np.random.Generator, float], dict[str, Tensor]]
+"""Computes one batch's loss terms, given that step's random numbers and the share of training done."""
+_CHECKPOINT_S = 30
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """AdamW with warm-up and cosine decay, which ends at ``steps`` or ``minutes``, whichever is first.
+
+    The defaults are the CottoNet paper's, whose warm-up is 5 epochs of 150.
+    """
+
+    steps: int
+    minutes: float | None = None
+    learning_rate: float = 1e-3
+    weight_decay: float = 5e-5
+    warm_up: float = 5 / 150
+    seed: int = 0
+
+    def done(self, step: int, seconds: float) -> float:
+        return max(step / self.steps, seconds / 60 / self.minutes if self.minutes else 0)
+
+    def rate(self, done: float) -> float:
+        if done < self.warm_up:
+            return self.learning_rate * done / self.warm_up
+        return self.learning_rate * (1 + math.cos(math.pi * (done - self.warm_up) / (1 - self.warm_up))) / 2
+
+
+def training_device(name: str) -> torch.device:
+    """``auto``, ``cpu`` or ``cuda``. A GPU that was asked for and is missing is an error."""
+    if name not in ("auto", "cpu") and not torch.cuda.is_available():
+        raise GeocottonError(
+            f"Device {name} was asked for, but torch finds no CUDA GPU. Install a CUDA build of torch, "
+            "or use --device cpu."
+        )
+    return torch.device("cuda" if name != "cpu" and torch.cuda.is_available() else "cpu")
+
+
+def half_precision(device: torch.device) -> torch.dtype | None:
+    """The 16-bit type that is faster than float32 on this device, if there is one."""
+    if device.type == "cuda":
+        return torch.bfloat16 if torch.cuda.is_bf16_supported(False) else torch.float16
+    return torch.bfloat16 if torch.cpu._is_avx512_bf16_supported() else None
+
+
+def as_batch(images: list[np.ndarray], device: torch.device) -> Tensor:
+    """RGB uint8 pictures as float ``[B, 3, H, W]`` in 0..1."""
+    return torch.from_numpy(np.stack(images)).to(device).permute(0, 3, 1, 2) / 255
+
+
+def fit(
+    network: nn.Module,
+    losses: Losses,
+    schedule: Schedule,
+    checkpoint: Path,
+    job: str,
+    device: torch.device,
+    mixed: bool = True,
+) -> list[dict[str, float]]:
+    """Train ``network`` in place and return the history of its losses.
+
+    It ends holding a moving average of its last weights. A ``checkpoint`` left by the same ``job``
+    and schedule is resumed.
+    """
+    job = json.dumps([job, asdict(schedule)])
+    network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    learning = [p for p in network.parameters() if p.requires_grad]
+    groups = [
+        {"params": [p for p in learning if p.ndim > 1], "weight_decay": schedule.weight_decay},
+        {"params": [p for p in learning if p.ndim <= 1], "weight_decay": 0.0},
+    ]
+    optimiser = torch.optim.AdamW(groups, foreach=True)
+    half = half_precision(device) if mixed else None
+    scaler = torch.amp.GradScaler(device.type, enabled=half == torch.float16)
+    average = copy.deepcopy(network.state_dict())
+    step, seconds, history = 0, 0.0, []
+    if checkpoint.exists() and (saved := torch.load(checkpoint, device, weights_only=True))["job"] == job:
+        network.load_state_dict(saved["network"])
+        optimiser.load_state_dict(saved["optimiser"])
+        average, step, seconds, history = (saved[key] for key in ("average", "step", "seconds", "history"))
+        log.info("Resuming from step %d", step)
+
+    began, saved_at = time.monotonic() - seconds, seconds
+    live = network.state_dict()
+    while (done := schedule.done(step, seconds)) < 1:
+        step += 1
+        rng = np.random.default_rng([schedule.seed, step])
+        torch.manual_seed(int(rng.integers(1 << 31)))
+        for group in optimiser.param_groups:
+            group["lr"] = schedule.rate(done)
+        with torch.autocast(device.type, half, enabled=half is not None):
+            terms = losses(rng, done)
+        optimiser.zero_grad()
+        scaler.scale(torch.stack(list(terms.values())).sum()).backward()
+        scaler.unscale_(optimiser)
+        nn.utils.clip_grad_norm_(learning, 10.0, foreach=True)
+        scaler.step(optimiser)
+        scaler.update()
+        for name, value in live.items():
+            if value.is_floating_point():
+                average[name].lerp_(value, max(20 / (step + 19), 0.002))
+        seconds = time.monotonic() - began
+        history.append({"step": step, **{name: term.item() for name, term in terms.items()}})
+        if seconds - saved_at > _CHECKPOINT_S or schedule.done(step, seconds) >= 1:
+            saved_at = seconds
+            state = {"network": live, "optimiser": optimiser.state_dict(), "average": average}
+            with replacing(checkpoint) as draft:
+                torch.save({**state, "job": job, "step": step, "seconds": seconds, "history": history}, draft)
+            means = (f"{name} {np.mean([row[name] for row in history[-50:]]):.3f}" for name in terms)
+            log.info("%.0f%% at step %d, %.1f min: %s", 100 * done, step, seconds / 60, ", ".join(means))
+    network.load_state_dict(average)
+    network.eval().cpu()
+    return history

@@ -1,0 +1,47 @@
+"""The recipe of the bundled detectors: python models/train_detector.py NAME DATA OUT."""
+
+import logging
+import sys
+from pathlib import Path
+
+import sources
+import torch
+
+from geocotton.conditions import AERIAL_CONDITIONS
+from geocotton.inference.model_file import DetectorInfo
+from geocotton.networks.cottonet import ARCHITECTURES, CottoNet, save_weights
+from geocotton.training.detector_fit import Source, fit_anchors, fit_detector
+from geocotton.training.loop import Schedule, training_device
+
+# name: architecture, simulated squares, schedule, batch, crop side
+RECIPES = {
+    "cottonet-n": ("cottonet-n", 1800, Schedule(11_000, learning_rate=4e-3, weight_decay=0.03), 16, 256),
+    "cottonet-s": ("cottonet-s", 900, Schedule(3600, learning_rate=1e-3, weight_decay=0.03), 8, 192),
+    # Never sees a real box: a fair starting point for measuring what fine-tuning gives.
+    "simulated-only": ("cottonet-n", 400, Schedule(1500, learning_rate=4e-3, weight_decay=0.03), 16, 256),
+}
+
+
+def main(name: str, data: Path, out: Path) -> None:
+    architecture, squares, schedule, batch, crop_px = RECIPES[name]
+    mix = [Source(sources.simulated(data, "train", squares), 0.6)]
+    if name != "simulated-only":
+        potato = sources.potato(data, "train")
+        mix += [
+            Source(potato + [sample.scaled(1.3) for sample in potato], 0.26),
+            Source(sources.yellowed(potato), 0.03),
+            Source(sources.seedlings(data), 0.04),
+            Source(sources.clean_ground(data, "train"), 0.07),
+        ]
+    info = DetectorInfo(name=name, classes=AERIAL_CONDITIONS, resolution_cm=1, exclusive_classes=True)
+    torch.manual_seed(0)
+    network = CottoNet(ARCHITECTURES[architecture], len(info.classes), pretrained=True)
+    fit_anchors(network, mix)
+    checkpoint = out / f"{name}.checkpoint.pt"
+    fit_detector(network, info, mix, schedule, checkpoint, training_device("auto"), batch, crop_px)
+    save_weights(out / f"{name}.safetensors", network, info)
+
+
+if __name__ == "__main__":
+    logging.basicConfig(level=logging.INFO, format="%(message)s")
+    main(sys.argv[1], Path(sys.argv[2]), Path(sys.argv[3]))
