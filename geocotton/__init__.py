@@ -8,4 +8,41 @@ from typing import TYPE_CHECKING, Any
 
 from geocotton.errors import GeocottonError
 
+if TYPE_CHECKING:
+    from geocotton.commands.batch import batch
+    from geocotton.commands.classify import classify
+    from geocotton.commands.compare import compare
+    from geocotton.commands.demo import demo
+    from geocotton.commands.doctor import doctor
+    from geocotton.commands.models import evaluate, export, train_classifier, train_detector
+    from geocotton.commands.mosaic import make_mosaic, plan
+    from geocotton.commands.report import report
+    from geocotton.commands.review import review
+    from geocotton.commands.run import detect, run, verify
+    from geocotton.commands.spray import spray
+    from geocotton.outputs.result import open_result
+
 __version__ = "0.1.0"
+__all__ = [
+    "GeocottonError", "batch", "classify", "compare", "demo", "detect", "doctor", "evaluate", "export", "make_mosaic",
+    "open_result", "plan", "report", "review", "run", "spray", "train_classifier", "train_detector", "verify",
+]  # fmt: skip
+
+# The rest are in the command module of their own name.
+_HOMES = {
+    **dict.fromkeys(("detect", "verify"), "commands.run"),
+    **dict.fromkeys(("make_mosaic", "plan"), "commands.mosaic"),
+    **dict.fromkeys(("evaluate", "export", "train_classifier", "train_detector"), "commands.models"),
+    "open_result": "outputs.result",
+}
+
+
+def __getattr__(name: str) -> Any:
+    """Commands load on first use, so that ``--help`` waits for no library."""
+    if name not in __all__:
+        raise AttributeError(f"module 'geocotton' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"geocotton.{_HOMES.get(name, f'commands.{name}')}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

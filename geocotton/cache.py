@@ -11,7 +11,6 @@ import numpy as np
 from geocotton import __version__
 from geocotton.files import replacing
 
-
 _SAMPLE_BYTES = 1 << 14
 
 

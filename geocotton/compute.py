@@ -50,7 +50,9 @@ class Compute:
         keys = [(name, index) for index in range(len(items))]
         # Partials hide the arguments from Dask, which would search them for keys.
         graph: dict[Any, Any] = {f"job-{name}": (partial(_itself, shared),)}
-        graph |= {key: (partial(_call, task, item), f"job-{name}") for key, item in zip(keys, items, strict=True)}
+        graph |= {
+            key: (partial(_call, task, item), f"job-{name}") for key, item in zip(keys, items, strict=True)
+        }
         done = 0
 
         def finished(key: Any, parcel: list[Result], *_state: Any) -> None:
@@ -82,7 +84,9 @@ class Compute:
         if self.client is None:
             return [task()]
         workers = self.client.nthreads()
-        return self.client.gather([self.client.submit(task, workers=[w], allow_other_workers=True, pure=False) for w in workers])
+        return self.client.gather(
+            [self.client.submit(task, workers=[w], allow_other_workers=True, pure=False) for w in workers]
+        )
 
     def _on_cluster(self, graph: dict, keys: list, finished: Callable[[Any, Any], None]) -> None:
         import distributed
@@ -130,7 +134,9 @@ def computing(settings: ComputeSettings) -> Iterator[Compute]:
                 try:
                     client.wait_for_workers(1, _WAIT_FOR_WORKERS_S)
                 except TimeoutError as error:
-                    raise GeocottonError(f"No worker joined {settings.scheduler} in 30 minutes. Start one.") from error
+                    raise GeocottonError(
+                        f"No worker joined {settings.scheduler} in 30 minutes. Start one."
+                    ) from error
         else:
             cluster = distributed.LocalCluster(
                 n_workers=settings.workers,
@@ -143,7 +149,9 @@ def computing(settings: ComputeSettings) -> Iterator[Compute]:
                 silence_logs=logging.CRITICAL,
                 memory_limit=None,
             )
-            client = stack.enter_context(distributed.Client(stack.enter_context(cluster), set_as_default=False))
+            client = stack.enter_context(
+                distributed.Client(stack.enter_context(cluster), set_as_default=False)
+            )
         yield Compute(client)
 
 

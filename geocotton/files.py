@@ -27,7 +27,9 @@ def drafts(folder: Path) -> Iterator[Path]:
     """A scratch folder inside ``folder``, from which finished files can be renamed into place."""
     with writing_in(folder):
         folder.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=DRAFT_PREFIX, dir=folder, ignore_cleanup_errors=True) as scratch:
+        with tempfile.TemporaryDirectory(
+            prefix=DRAFT_PREFIX, dir=folder, ignore_cleanup_errors=True
+        ) as scratch:
             yield Path(scratch)
 
 
@@ -37,3 +39,20 @@ def replacing(path: Path) -> Iterator[Path]:
     with drafts(path.parent) as scratch:
         yield scratch / path.name
         (scratch / path.name).replace(path)
+
+
+def move_into(folder: Path, finished: Path) -> list[Path]:
+    """Move every file below ``finished`` to the same place below ``folder``, leaving other files there alone."""
+    targets = []
+    for file in sorted(path for path in finished.rglob("*") if path.is_file()):
+        targets.append(folder / file.relative_to(finished))
+        move(file, targets[-1])
+    return targets
+
+
+def move(file: Path, target: Path) -> None:
+    target.parent.mkdir(parents=True, exist_ok=True)
+    file.replace(target)
+    # QGIS would go on using the index or statistics of the file that was there.
+    target.with_suffix(".qix").unlink(missing_ok=True)
+    target.with_name(f"{target.name}.aux.xml").unlink(missing_ok=True)

@@ -19,7 +19,7 @@ def polygons(geometry: shapely.Geometry) -> shapely.MultiPolygon:
 
 
 def merged(geometries: Iterable[shapely.Geometry]) -> shapely.MultiPolygon:
-    return polygons(shapely.union_all(list(geometries)))
+    return polygons(shapely.disjoint_subset_union_all(list(geometries)))
 
 
 def grown(geometry: shapely.Geometry, metres: float) -> shapely.Geometry:

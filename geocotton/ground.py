@@ -60,6 +60,11 @@ class Grid:
     def transform(self) -> Affine:
         return Affine(self.size_m, 0, self.west, 0, -self.size_m, self.north)
 
+    @property
+    def corners(self) -> np.ndarray:
+        """North-west, north-east and south-west."""
+        return apply(self.transform, np.array([[0, 0], [self.shape[1], 0], [0, self.shape[0]]]))
+
     def index(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Row and column of ``[n, 2]`` points; those outside get the nearest cell."""
         column, row = np.floor(apply(~self.transform, points)).astype(int).T
@@ -68,4 +73,9 @@ class Grid:
     def bounds(self, row: np.ndarray, column: np.ndarray) -> tuple[np.ndarray, ...]:
         """West, south, east and north of cells."""
         size = self.size_m
-        return self.west + column * size, self.north - (row + 1) * size, self.west + (column + 1) * size, self.north - row * size
+        return (
+            self.west + column * size,
+            self.north - (row + 1) * size,
+            self.west + (column + 1) * size,
+            self.north - row * size,
+        )

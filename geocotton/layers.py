@@ -61,8 +61,12 @@ def conform(name: str, frame: gpd.GeoDataFrame) -> gpd.GeoDataFrame:
         values = frame[column] if column in frame else pd.Series(None, frame.index, object)
         if kind is bool:
             values = values.astype("boolean").fillna(False)
-        columns[column] = values.astype(object).where(values.notna(), None) if kind is object else values.astype(kind)
-    others = {column: frame[column] for column in frame.columns if column not in columns and column != "geometry"}
+        columns[column] = (
+            values.astype(object).where(values.notna(), None) if kind is object else values.astype(kind)
+        )
+    others = {
+        column: frame[column] for column in frame.columns if column not in columns and column != "geometry"
+    }
     return gpd.GeoDataFrame(columns | others, geometry=frame.geometry)
 
 

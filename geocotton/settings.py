@@ -54,17 +54,27 @@ class ActionSettings(Settings):
 
 
 class MosaicSettings(ComputeSettings, ModelSettings):
-    nodeodm: str | None = option(None, "URL of a NodeODM or ClusterODM server; its token is read from NODEODM_TOKEN.")
+    nodeodm: str | None = option(
+        None, "URL of a NodeODM or ClusterODM server; its token is read from NODEODM_TOKEN."
+    )
     odm_option: list[str] = option([], "An ODM option as NAME=VALUE. May be repeated.")
     gcp: Path | None = option(None, "An ODM ground control file, with heights in metres. Needs --nodeodm.")
-    resolution: float | None = option(None, "Centimetres a pixel of the mosaic. Default: the flight's own.", ge=0.05, le=100)
-    height: float | None = option(None, "Metres above the crop, for photos whose tags do not say.", ge=1, le=1000)
+    resolution: float | None = option(
+        None, "Centimetres a pixel of the mosaic. Default: the flight's own.", ge=0.05, le=100
+    )
+    height: float | None = option(
+        None, "Metres above the crop, for photos whose tags do not say.", ge=1, le=1000
+    )
 
 
 class DetectSettings(BoundarySettings, DeviceSettings, ComputeSettings, ModelSettings):
     cell_size: float = option(2.0, "Side of a cell, in metres.", ge=0.5, le=100)
-    stage: Stage | None = option(None, "Growth stage. From open_boll on, no disease is named. Default: judged from the canopy.")
-    bands: str | None = option(None, "Red, green and blue band numbers, such as 3,2,1.", pattern=r"^\d+, ?\d+, ?\d+$")
+    stage: Stage | None = option(
+        None, "Growth stage. From open_boll on, no disease is named. Default: judged from the canopy."
+    )
+    bands: str | None = option(
+        None, "Red, green and blue band numbers, such as 3,2,1.", pattern=r"^\d+, ?\d+, ?\d+$"
+    )
 
 
 class ClassifySettings(DeviceSettings):
@@ -76,31 +86,48 @@ class VerifySettings(ClassifySettings, ActionSettings, UnitSettings):
     observations: Path | None = option(None, "A CSV of latitude, longitude, observed from a scout.")
     reach: float = option(30.0, "Metres over which one photo or observation counts.", ge=1, le=200)
     scouting_points: int = option(15, "How many places to visit.", ge=0, le=500)
-    sample: int = option(0, "Points of a stratified random sample, for estimating the map's accuracy.", ge=0, le=2000)
+    sample: int = option(
+        0, "Points of a stratified random sample, for estimating the map's accuracy.", ge=0, le=2000
+    )
 
 
 class RunSettings(VerifySettings, MosaicSettings, DetectSettings):
     photos: Path | None = option(None, "A folder of close-up photos to check hotspots against.")
-    threshold: float | None = option(None, "Incidence that makes a hotspot. Default: 0.2, or twice the model's false-alarm rate if that is higher.", gt=0, le=1)
+    threshold: float | None = option(
+        None,
+        "Incidence that makes a hotspot. Default: 0.2, or twice the model's false-alarm rate if that is higher.",
+        gt=0,
+        le=1,
+    )
     min_plants: int = option(3, "Fewest symptomatic plants behind a hotspot.", ge=1)
-    discolored: float = option(0.35, "Discoloured share of the canopy that makes a stress hotspot.", gt=0, le=1)
+    discolored: float = option(
+        0.35, "Discoloured share of the canopy that makes a stress hotspot.", gt=0, le=1
+    )
 
 
 class SpraySettings(BoundarySettings, ActionSettings):
     condition: str = option(..., "The condition to treat.", min_length=1)
     rate: float = option(..., "Tank mix applied in the zones.", gt=0)
     unit: RateUnit = option("L/ha", "Unit of the rates.")
-    rate_class: list[str] = option([], "INCIDENCE=RATE: another rate from that incidence up, such as 0.6=150. May be repeated.")
+    rate_class: list[str] = option(
+        [], "INCIDENCE=RATE: another rate from that incidence up, such as 0.6=150. May be repeated."
+    )
     format: Literal["shapefile", "isoxml", "agras"] = option("shapefile", "The machine's file format.")
     display: Display = option("generic", "The display that loads a shapefile.")
     field: list[str] = option([], "Only the field of this name. May be repeated.")
     include_suspected: bool = option(False, "Also treat hotspots that were only seen from the air.")
     hotspots: str | None = option(None, "Treat these hotspots, whatever the map calls them: 3,7 or all.")
     zones: Path | None = option(None, "Treat your own polygons.")
-    exclude: list[str | Path] = option([], "Ground never to spray, as FILE or FILE=METRES of buffer. May be repeated.")
+    exclude: list[str | Path] = option(
+        [], "Ground never to spray, as FILE or FILE=METRES of buffer. May be repeated."
+    )
     section_width: float = option(3.0, "Width of a boom section or swath, in metres.", ge=0.25, le=60)
-    margin: float = option(3.0, "Metres added round a hotspot for unseen infection and position error.", ge=0, le=100)
-    heading: float | None = option(None, "Driving direction in degrees from north; zones then follow a grid.", ge=0, le=360)
+    margin: float = option(
+        3.0, "Metres added round a hotspot for unseen infection and position error.", ge=0, le=100
+    )
+    heading: float | None = option(
+        None, "Driving direction in degrees from north; zones then follow a grid.", ge=0, le=360
+    )
 
 
 class PlanSettings(ModelSettings):
@@ -113,19 +140,52 @@ class PlanSettings(ModelSettings):
 
 class TrainSettings(DeviceSettings):
     epochs: int = option(150, "Passes over the data.", ge=1)
-    minutes: float | None = option(None, "Fit the whole schedule into this time, if the epochs would take longer.", gt=0)
+    minutes: float | None = option(
+        None, "Fit the whole schedule into this time, if the epochs would take longer.", gt=0
+    )
     batch: int | None = option(None, "Pictures in a step. Default: suits the device.", ge=2, le=4096)
     learning_rate: float | None = option(None, "Peak learning rate. Default: suits the network.", gt=0, le=1)
     seed: int = option(0, "Seed of the split and the augmentation.", ge=0)
 
 
 class LabelSettings(Settings):
-    resolution: float | None = option(None, "Centimetres a pixel of the pictures in a YOLO, COCO or VOC set. Default: judged from the size of the plants.", ge=0.01, le=100)
+    resolution: float | None = option(
+        None,
+        "Centimetres a pixel of the pictures in a YOLO, COCO or VOC set. Default: judged from the size of the plants.",
+        ge=0.01,
+        le=100,
+    )
 
 
 class TrainDetectorSettings(TrainSettings, LabelSettings):
-    start: str | Path = option("cottonet-n", "cottonet-n (bundled weights), cottonet-s (downloads ImageNet weights), scratch, or a .safetensors file.")
+    start: str | Path = option(
+        "cottonet-n",
+        "cottonet-n (bundled weights), cottonet-s (downloads ImageNet weights), scratch, or a .safetensors file.",
+    )
     paper: bool = option(False, "Use the paper's losses, batch and learning rate unchanged.")
+
+
+class TrainClassifierSettings(TrainSettings):
+    epochs: int = option(20, "Passes over the data.", ge=1)
+    start: str | Path = option(
+        "mobilevitv2",
+        "mobilevitv2 or mobilenetv3 (download ImageNet weights), default (the bundled weights), or a .safetensors file.",
+    )
+    exit_rule: Literal["confidence", "entropy"] = option(
+        "confidence", "What decides that a photo leaves at an early exit."
+    )
+
+
+class EvaluateSettings(LabelSettings, DeviceSettings):
+    pass
+
+
+class ExportSettings(LabelSettings):
+    tensorrt: bool = option(False, "Also write the symmetric INT8 detector that TensorRT takes.")
+
+
+class DoctorSettings(ModelSettings, ComputeSettings):
+    nodeodm: str | None = MosaicSettings.model_fields["nodeodm"]  # type: ignore[assignment]
 
 
 class ReviewSettings(Settings):
@@ -185,9 +245,13 @@ def resolve(kind: type[S], config: str | Path | None = None, **given: Any) -> S:
     except ValidationError as error:
         problem = error.errors()[0]
         name = str(problem["loc"][0])
-        where = f"{config}: `{name}`" if name in saved and name not in given else f"--{name.replace('_', '-')}"
+        where = (
+            f"{config}: `{name}`" if name in saved and name not in given else f"--{name.replace('_', '-')}"
+        )
         if problem["type"] == "missing":
             raise GeocottonError(f"{where} is needed. {kind.model_fields[name].description}") from error
         if problem["type"] == "extra_forbidden":
-            raise GeocottonError(f"`{name}` is not a setting.{did_you_mean(name, kind.model_fields)}") from error
+            raise GeocottonError(
+                f"`{name}` is not a setting.{did_you_mean(name, kind.model_fields)}"
+            ) from error
         raise GeocottonError(f"{where} cannot be {problem['input']!r}. {problem['msg']}.") from error

@@ -11,7 +11,9 @@ import rasterio
 from geocotton.conditions import AERIAL_CONDITIONS, HEALTHY, STRESS
 from geocotton.photos import load_rgb
 from geocotton.simulate import Materials, random_spec, simulate_field
+from geocotton.simulate.leaves import smooth_noise
 from geocotton.simulate.materials import leaf_textures
+from geocotton.simulate.soil import paint_soil
 from geocotton.training.box_formats import read_label_set
 from geocotton.training.samples import Sample, from_field
 
@@ -104,4 +106,37 @@ def clean_ground(data: Path, split: str) -> list[Sample]:
     if split == "train":
         park = sorted((data / "flights/brighton").iterdir())[::6]
         samples += [Sample(load_rgb(photo), boxed=False) for photo in park]
+    return samples
+
+
+def other_habits(data: Path, count: int) -> list[Sample]:
+    """Open and narrow-leaved plants at 1 to 2 cm, so that a thin canopy alone does not mean disease."""
+    stock, rng = materials(data, "train"), np.random.default_rng(1)
+    samples = []
+    for seed in range(500_000, 500_000 + count):
+        spec = random_spec(seed, diseased=rng.random() < 0.6)
+        spec = replace(spec, leafiness=rng.uniform(0.25, 0.8), leaf_aspect=rng.choice([0.25, 0.5, 1]))
+        gsd_m = rng.choice([0.01, 0.01, 0.016, 0.02])
+        samples.append(from_field(simulate_field(spec, gsd_m, stock)).scaled(gsd_m / 0.01))
+    return samples
+
+
+def transplanted(data: Path, count: int) -> list[Sample]:
+    """Real green foliage, thinned and laid on other soils, without boxes."""
+    stock, rng = materials(data, "train"), np.random.default_rng(2)
+    foliage = [sample.image for sample in clean_ground(data, "train")]
+    samples = []
+    while len(samples) < count:
+        image = foliage[rng.integers(len(foliage))]
+        top, left = (rng.integers(max(side - 384, 1)) for side in image.shape[:2])
+        piece = image[top : top + 384, left : left + 384].astype(np.float32)
+        red, green, blue = cv2.GaussianBlur(piece, (0, 0), 1).transpose(2, 0, 1)
+        cover = ((green - np.maximum(red * 1.03, blue)) / 10).clip(0, 1)
+        if cover.mean() < 0.05:
+            continue
+        for size_px, share in ((rng.uniform(3, 8), rng.uniform(0.3, 2)), (40, rng.uniform(-0.3, 1.5))):
+            cover *= (2 * (smooth_noise(rng, cover.shape, size_px) + share)).clip(0, 1)
+        shade = 1 - rng.uniform(0, 0.6) * np.roll(cover, rng.integers(-8, 9, 2), (0, 1))
+        soil = paint_soil(rng, cover.shape, 0.01, stock.soils) * shade[..., None]
+        samples.append(Sample(cv2.convertScaleAbs(soil + cover[..., None] * (piece - soil)), boxed=False))
     return samples

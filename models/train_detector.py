@@ -37,6 +37,13 @@ def main(name: str, data: Path, out: Path) -> None:
     torch.manual_seed(0)
     network = CottoNet(ARCHITECTURES[architecture], len(info.classes), pretrained=True)
     fit_anchors(network, mix)
+    if name != "simulated-only":
+        # Harder cases join for the second half, once plants can be found at all.
+        mix += [
+            Source(sources.other_habits(data, squares // 3), 0.25, start=0.5),
+            Source(sources.transplanted(data, 300), 0.1, start=0.5),
+            Source(mix[1].samples, 0.14, start=0.5),
+        ]
     checkpoint = out / f"{name}.checkpoint.pt"
     fit_detector(network, info, mix, schedule, checkpoint, training_device("auto"), batch, crop_px)
     save_weights(out / f"{name}.safetensors", network, info)

@@ -12,6 +12,7 @@ _CROP_COVER = 0.05
 _MIN_GAP_M = 2.0
 _BRIDGED_M = 12.0
 """Bare ground up to this wide, between plants, is planted ground even if it is open on one side."""
+_FULL_STAND = 0.85
 _BOLL_SHARE = 0.07
 
 
@@ -36,11 +37,12 @@ def bolls_are_open(area_m2: np.ndarray) -> bool:
 def measure_canopy(area_m2: np.ndarray, field: np.ndarray, cell_m: float) -> CanopyGrids:
     """From the ground of each ``Cover`` in each cell, and the number of each cell's field."""
     seen = area_m2[..., Cover.GROUND :].sum(-1)
-    green, yellow, red, brown, white = (np.nan_to_num(ratio(area_m2[..., kind], seen)) for kind in list(Cover)[Cover.GREEN :])
+    green, yellow, red, brown, white = (
+        np.nan_to_num(ratio(area_m2[..., kind], seen)) for kind in list(Cover)[Cover.GREEN :]
+    )
     judged = seen > 0.25 * cell_m**2
 
     leafy = green + yellow + red + white
-    usual = np.zeros(leafy.shape)
     crop = np.flatnonzero(judged & (leafy > _CROP_COVER))
     crop = crop[np.argsort(field.flat[crop], kind="stable")]
     by_field = np.zeros(field.max() + 1)
@@ -56,18 +58,27 @@ def measure_canopy(area_m2: np.ndarray, field: np.ndarray, cell_m: float) -> Can
     cover = green + yellow + red + brown + white
     canopy = np.where(judged & (cover > _CROP_COVER), cover, 0)
     bare = ground & judged & ~planted & (cover <= 0.2 * usual) & (usual > 2 * _CROP_COVER)
-    return CanopyGrids(seen, cover, ratio(yellow, canopy), ratio(red, canopy), ratio(brown, canopy), _gaps(bare, planted, usual, cover, cell_m))
+    return CanopyGrids(
+        seen,
+        cover,
+        ratio(yellow, canopy),
+        ratio(red, canopy),
+        ratio(brown, canopy),
+        _gaps(bare, judged, planted, cell_m),
+    )
 
 
 def _planted_ground(planted: np.ndarray, cell_m: float) -> np.ndarray:
     """Planted cells, with the holes and narrow bays among them."""
     reach = max(round(_BRIDGED_M / 2 / cell_m), 1)
-    closed = cv2.morphologyEx(np.pad(planted, reach + 1).astype(np.uint8), cv2.MORPH_CLOSE, np.ones((2 * reach + 1,) * 2, np.uint8))
+    closed = cv2.morphologyEx(
+        np.pad(planted, reach + 1).astype(np.uint8), cv2.MORPH_CLOSE, np.ones((2 * reach + 1,) * 2, np.uint8)
+    )
     _, outside = cv2.connectedComponents(1 - closed, connectivity=4)
     return (outside != outside[0, 0])[reach + 1 : -reach - 1, reach + 1 : -reach - 1]
 
 
-def _gaps(bare: np.ndarray, planted: np.ndarray, usual: np.ndarray, cover: np.ndarray, cell_m: float) -> np.ndarray:
+def _gaps(bare: np.ndarray, judged: np.ndarray, planted: np.ndarray, cell_m: float) -> np.ndarray:
     """Bare patches that are wide, compact and ringed by a good stand: not alleys, tracks or thin crop."""
     side = max(round(_MIN_GAP_M / cell_m), 1)
     kernel = np.ones((side, side), np.uint8)
@@ -81,7 +92,8 @@ def _gaps(bare: np.ndarray, planted: np.ndarray, usual: np.ndarray, cover: np.nd
     inside = np.pad(labels > 0, 1).astype(np.uint8)
     np.maximum.at(depth, labels, cv2.distanceTransform(inside, cv2.DIST_C, 3)[1:-1, 1:-1])
     compact = total(labels > 0) <= 3 * (2 * depth) ** 2
-    reach = side + 1
-    ring = total((2 * reach + 1) ** 2 - around(labels > 0, reach))
-    ringed = total(around(planted & (cover > 0.5 * usual), reach)) >= 0.55 * ring
+    # The ring leaves out the cells at the gap's own edge, which are partly bare, and ground not seen.
+    reach = 2 * side + 1
+    ring = judged & (around(labels > 0) == 0)
+    ringed = total(around(ring & planted, reach)) >= _FULL_STAND * total(around(ring, reach)).clip(1)
     return (labels > 0) & (compact & ringed)[labels]

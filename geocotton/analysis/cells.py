@@ -15,7 +15,13 @@ from geocotton.conditions import HEALTHY
 from geocotton.ground import Grid
 
 COUNT_PREFIX = "n_"
-HOTSPOT, CLEAN, BELOW_THRESHOLD, NO_CROP, NOT_ASSESSED = "hotspot", "clean", "below threshold", "no crop", "not assessed"
+HOTSPOT, CLEAN, BELOW_THRESHOLD, NO_CROP, NOT_ASSESSED = (
+    "hotspot",
+    "clean",
+    "below threshold",
+    "no crop",
+    "not assessed",
+)
 
 
 @dataclass(frozen=True)
@@ -79,7 +85,10 @@ def build_cells(
     if plants is not None:
         flat = np.ravel_multi_index(grid.index(plants.xy), grid.shape)
         codes = pd.Index(conditions).get_indexer(plants.condition)
-        counts = {name: np.bincount(flat[codes == k], minlength=field.size).reshape(grid.shape) for k, name in enumerate(conditions)}
+        counts = {
+            name: np.bincount(flat[codes == k], minlength=field.size).reshape(grid.shape)
+            for k, name in enumerate(conditions)
+        }
         total = np.sum(list(counts.values()), axis=0)
         sick = total - counts.get(HEALTHY, 0)
         if HEALTHY not in conditions:
@@ -91,7 +100,11 @@ def build_cells(
     z = getis_ord(discolored if plants is None else incidence)
     has_crop = np.isfinite(discolored) | (total > 0)
     status = np.select(
-        [~has_crop & (canopy.seen_m2 > 0.25 * grid.size_m**2), sick > 0, has_crop & (around(np.nan_to_num(total)) > 0)],
+        [
+            ~has_crop & (canopy.seen_m2 > 0.25 * grid.size_m**2),
+            sick > 0,
+            has_crop & (around(np.nan_to_num(total)) > 0),
+        ],
         [NO_CROP, BELOW_THRESHOLD, CLEAN],
         NOT_ASSESSED,
     )

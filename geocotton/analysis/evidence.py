@@ -26,10 +26,10 @@ def gather_reports(ground_truth: gpd.GeoDataFrame, observations: gpd.GeoDataFram
     )
 
 
-def nearest_cells(reports: gpd.GeoDataFrame, cells: gpd.GeoDataFrame) -> np.ndarray:
-    """For each report, the position in ``cells`` of the nearest one within its GPS error, or -1."""
+def nearest_within_error(reports: gpd.GeoDataFrame, shapes: gpd.GeoDataFrame) -> np.ndarray:
+    """For each report, the position of the nearest of ``shapes`` within its GPS error, or -1."""
     nearest = np.full(len(reports), -1)
-    (report, cell), distance = shapely.STRtree(cells.geometry.to_numpy()).query_nearest(
+    (report, cell), distance = shapely.STRtree(shapes.geometry.to_numpy()).query_nearest(
         reports.geometry.to_numpy(), return_distance=True, all_matches=False
     )
     within = distance <= reports["error_m"].to_numpy()[report]
@@ -37,7 +37,7 @@ def nearest_cells(reports: gpd.GeoDataFrame, cells: gpd.GeoDataFrame) -> np.ndar
     return nearest
 
 
-def weigh(reports: gpd.GeoDataFrame, nearest: np.ndarray, cells: gpd.GeoDataFrame, reach_m: float) -> pd.DataFrame:
+def weigh(reports: gpd.GeoDataFrame, cells: gpd.GeoDataFrame, reach_m: float) -> pd.DataFrame:
     """``evidence``, ``found`` and ``decided_by`` for each of the patches' ``cells``.
 
     A report speaks for one patch only, and for no more of it than lies within ``reach_m``.
@@ -45,12 +45,16 @@ def weigh(reports: gpd.GeoDataFrame, nearest: np.ndarray, cells: gpd.GeoDataFram
     centres = shapely.get_coordinates(cells.centroid)
     members = cells.groupby("patch").indices
     heard: dict[int, list[tuple[str, str]]] = {}
-    for cell, source, condition in zip(nearest, reports["source"], reports["condition"], strict=True):
+    for cell, source, condition in zip(
+        nearest_within_error(reports, cells), reports["source"], reports["condition"], strict=True
+    ):
         if cell >= 0 and condition != UNCERTAIN:
             own = members[cells["patch"].iloc[cell]]
             for index in own[np.hypot(*(centres[own] - centres[cell]).T) <= reach_m].tolist():
                 heard.setdefault(index, []).append((source, condition))
-    verdicts = [_verdict(heard[index]) if index in heard else (SUSPECTED, (), "air") for index in range(len(cells))]
+    verdicts = [
+        _verdict(heard[index]) if index in heard else (SUSPECTED, (), "air") for index in range(len(cells))
+    ]
     return pd.DataFrame(verdicts, cells.index, ["evidence", "found", "decided_by"])
 
 
@@ -68,5 +72,5 @@ def _verdict(reports: list[tuple[str, str]]) -> tuple[str, tuple[str, ...], str]
 def missed_by_air(reports: gpd.GeoDataFrame, fields: gpd.GeoDataFrame) -> gpd.GeoDataFrame:
     """Reports of a condition in a field but outside every hotspot, with the field's ``name``."""
     sick = reports[reports["hotspot"].isna() & ~reports["condition"].isin([HEALTHY, UNCERTAIN])]
-    field = nearest_cells(sick, fields)
+    field = nearest_within_error(sick, fields)
     return sick[field >= 0].assign(name=fields["name"].to_numpy()[field[field >= 0]])

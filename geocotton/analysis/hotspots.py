@@ -6,7 +6,7 @@ import pandas as pd
 import shapely
 
 from geocotton.analysis.cells import COUNT_PREFIX, Lattice
-from geocotton.analysis.evidence import nearest_cells, weigh
+from geocotton.analysis.evidence import weigh
 from geocotton.analysis.statistics import ratio, wilson
 from geocotton.conditions import CANOPY_GAP, HEALTHY, STRESS, SUSPECTED
 from geocotton.geometry import outlines, polygons
@@ -16,19 +16,22 @@ from geocotton.layers import empty_layer
 
 
 def find_hotspots(
-    cells: gpd.GeoDataFrame, fields: gpd.GeoDataFrame, reports: gpd.GeoDataFrame, actions: Actions, reach_m: float
-) -> tuple[gpd.GeoDataFrame, gpd.GeoDataFrame]:
-    """The ``hotspots`` layer, and ``reports`` with the number of the ``hotspot`` that each one joined."""
+    cells: gpd.GeoDataFrame,
+    fields: gpd.GeoDataFrame,
+    reports: gpd.GeoDataFrame,
+    actions: Actions,
+    reach_m: float,
+) -> gpd.GeoDataFrame:
+    """The ``hotspots`` layer, from marked ``cells`` and what ``reports`` from the ground say."""
     cells = cells[cells["patch"] > 0].reset_index(drop=True)
-    joined = pd.Series(pd.NA, reports.index, "Int32")
     if cells.empty:
-        return empty_layer("hotspots", fields.crs), reports.assign(hotspot=joined)
-    nearest = nearest_cells(reports, cells)
-    cells = cells.join(weigh(reports, nearest, cells, reach_m))
+        return empty_layer("hotspots", fields.crs)
+    cells = cells.join(weigh(reports, cells, reach_m))
     cells["number"] = _numbers(cells)
-    joined[nearest >= 0] = cells["number"].to_numpy()[nearest[nearest >= 0]]
 
-    cells["canopy_m2"] = (cells["canopy_cover"] * cells["seen_m2"]).where(cells["discolored_share"].notna(), 0)
+    cells["canopy_m2"] = (cells["canopy_cover"] * cells["seen_m2"]).where(
+        cells["discolored_share"].notna(), 0
+    )
     cells["discolored_m2"] = cells["canopy_m2"] * cells["discolored_share"]
     groups = cells.groupby("number")
     table = groups[["patch", "field", "evidence", "found", "decided_by"]].first()
@@ -36,7 +39,9 @@ def find_hotspots(
     plants, sick, canopy_m2, discolored_m2 = sums.to_numpy(float, na_value=np.nan).T
     found = table.pop("found")
     table["aerial_condition"] = table["patch"].map(_aerial_conditions(cells))
-    table["condition"] = [names[0] if names else aerial for names, aerial in zip(found, table["aerial_condition"], strict=True)]
+    table["condition"] = [
+        names[0] if names else aerial for names, aerial in zip(found, table["aerial_condition"], strict=True)
+    ]
     table["also_found"] = [" ".join(names[1:]) for names in found]
     table["plants"], table["symptomatic"] = sums["plants"], sums["symptomatic"]
     table["incidence"] = ratio(sick, plants)
@@ -44,7 +49,9 @@ def find_hotspots(
     table["discolored_share"] = ratio(discolored_m2, canopy_m2)
     suspected = table["evidence"] == SUSPECTED
     table["action"] = table["condition"].map(lambda name: actions[name].action).mask(suspected, SCOUT_FIRST)
-    table["reason"] = table["condition"].map(lambda name: actions[name].reason).mask(suspected, "Seen only from the air.")
+    table["reason"] = (
+        table["condition"].map(lambda name: actions[name].reason).mask(suspected, "Seen only from the air.")
+    )
     table["source"] = table["condition"].map(lambda name: actions[name].source).mask(suspected, "")
 
     lattice = Lattice.of(cells)
@@ -56,7 +63,7 @@ def find_hotspots(
         geometry[index] = polygons(geometry[index].intersection(edges[index]))
     hotspots = gpd.GeoDataFrame(table.reset_index(), geometry=geometry, crs=fields.crs)
     hotspots["area_m2"] = hotspots.area
-    return hotspots[hotspots.area > 0].reset_index(drop=True), reports.assign(hotspot=joined)
+    return hotspots[hotspots.area > 0].reset_index(drop=True)
 
 
 def _numbers(cells: gpd.GeoDataFrame) -> np.ndarray:
@@ -73,12 +80,16 @@ def _aerial_conditions(cells: gpd.GeoDataFrame) -> pd.Series:
     groups = cells.groupby("patch")
     counts = groups[columns].sum().astype(float)
     # A stray false alarm must not name a patch that only colour found.
-    clear = counts.max(axis=1) >= np.maximum(CLEAR_CAUSE * counts.sum(axis=1), np.maximum(0.1 * groups["plants"].sum().astype(float), 2))
+    clear = counts.max(axis=1) >= np.maximum(
+        CLEAR_CAUSE * counts.sum(axis=1), np.maximum(0.1 * groups["plants"].sum().astype(float), 2)
+    )
     names = counts.idxmax(axis=1).str.removeprefix(COUNT_PREFIX).where(clear, STRESS)
     return names.mask(groups["gap"].all(), CANOPY_GAP)
 
 
-def with_areas(fields: gpd.GeoDataFrame, cells: gpd.GeoDataFrame, hotspots: gpd.GeoDataFrame | None) -> gpd.GeoDataFrame:
+def with_areas(
+    fields: gpd.GeoDataFrame, cells: gpd.GeoDataFrame, hotspots: gpd.GeoDataFrame | None
+) -> gpd.GeoDataFrame:
     """``fields`` with their areas. Without ``hotspots``, or where nothing was assessed, ``affected_ha`` is null."""
 
     def hectares(table: pd.DataFrame, column: str) -> pd.Series:
@@ -90,4 +101,9 @@ def with_areas(fields: gpd.GeoDataFrame, cells: gpd.GeoDataFrame, hotspots: gpd.
     if hotspots is not None:
         affected = hectares(hotspots[hotspots["condition"] != HEALTHY], "area_m2")
         affected = affected.where((affected > 0) | (assessed > 0))
-    return fields.assign(area_ha=area, surveyed_ha=np.minimum(hectares(cells, "seen_m2"), area), assessed_ha=assessed, affected_ha=affected)
+    return fields.assign(
+        area_ha=area,
+        surveyed_ha=np.minimum(hectares(cells, "seen_m2"), area),
+        assessed_ha=assessed,
+        affected_ha=affected,
+    )

@@ -53,7 +53,9 @@ def mark_patches(cells: gpd.GeoDataFrame, thresholds: Thresholds, ripening: bool
     return cells.assign(patch=patch, gap=gap, status=cells["status"].where(patch == 0, HOTSPOT))
 
 
-def _by_incidence(plants: np.ndarray, sick: np.ndarray, crop: np.ndarray, thresholds: Thresholds) -> np.ndarray:
+def _by_incidence(
+    plants: np.ndarray, sick: np.ndarray, crop: np.ndarray, thresholds: Thresholds
+) -> np.ndarray:
     """A cell over the threshold is hot if it, or it and its neighbours, have too many sick plants for chance."""
 
     def convincing(cells: int) -> np.ndarray:

@@ -8,7 +8,7 @@ import pandas as pd
 import shapely
 
 from geocotton.analysis.cells import HOTSPOT, NO_CROP
-from geocotton.analysis.evidence import nearest_cells
+from geocotton.analysis.evidence import nearest_within_error
 from geocotton.analysis.statistics import Z95, wilson
 from geocotton.conditions import HEALTHY, SUSPECTED, UNCERTAIN
 
@@ -18,7 +18,11 @@ _MIN_PER_STRATUM = 5
 
 
 def scouting_points(
-    cells: gpd.GeoDataFrame, hotspots: gpd.GeoDataFrame, observations: gpd.GeoDataFrame, count: int, sample: int
+    cells: gpd.GeoDataFrame,
+    hotspots: gpd.GeoDataFrame,
+    observations: gpd.GeoDataFrame,
+    count: int,
+    sample: int,
 ) -> gpd.GeoDataFrame:
     """``count`` points on the worst suspected hotspots and on ground that looks clean, in walking order.
 
@@ -28,18 +32,27 @@ def scouting_points(
     crop = cells[(cells["status"] != NO_CROP) & (cells["seen_m2"] >= 0.75 * cells["seen_m2"].max())]
     hot = crop["status"] == HOTSPOT
     suspected = hotspots[hotspots["evidence"] == SUSPECTED]
-    weight = suspected["area_m2"] * np.fmax(suspected["incidence"], suspected["discolored_share"]).astype(float).fillna(0.3)
+    weight = suspected["area_m2"] * np.fmax(suspected["incidence"], suspected["discolored_share"]).astype(
+        float
+    ).fillna(0.3)
     checks = count // 5 if len(hotspots) else min(count, 5)
     worst = suspected.loc[weight.sort_values(ascending=False, kind="stable").index[: count - checks]]
-    points = [gpd.GeoDataFrame({"purpose": CONFIRM, "hotspot": worst["number"]}, geometry=worst.representative_point())]
+    points = [
+        gpd.GeoDataFrame(
+            {"purpose": CONFIRM, "hotspot": worst["number"]}, geometry=worst.representative_point()
+        )
+    ]
 
     inside = min(sample // 2 if (~hot).any() else sample, hot.sum())
-    for stratum, members, size in ((HOTSPOT, crop[hot], inside), (ELSEWHERE, crop[~hot], max(sample - inside, checks))):
+    for stratum, members, size in (
+        (HOTSPOT, crop[hot], inside),
+        (ELSEWHERE, crop[~hot], max(sample - inside, checks)),
+    ):
         drawn = members.iloc[np.random.default_rng(0).permutation(len(members))[:size]]
         columns = {"purpose": RANDOM, "stratum": stratum, "stratum_ha": members["seen_m2"].sum() / 1e4}
         random = gpd.GeoDataFrame(columns, drawn.index, geometry=drawn.centroid)
         visited = observations[observations["purpose"] == RANDOM]
-        points.append(random[nearest_cells(random.assign(error_m=0.5), visited) < 0])
+        points.append(random[nearest_within_error(random.assign(error_m=0.5), visited) < 0])
     route = pd.concat(points, ignore_index=True)
     route = route.iloc[walking_order(shapely.get_coordinates(route.geometry))].reset_index(drop=True)
     return route.assign(order=np.arange(1, len(route) + 1))
@@ -85,13 +98,17 @@ def map_accuracy(cells: gpd.GeoDataFrame, observations: gpd.GeoDataFrame) -> lis
 
     Strata weigh by their area (Olofsson et al. 2014). Empty until each has five visited points.
     """
-    seen = observations[(observations["purpose"] == RANDOM) & observations["observed"].notna() & (observations["observed"] != UNCERTAIN)]
+    seen = observations[
+        (observations["purpose"] == RANDOM)
+        & observations["observed"].notna()
+        & (observations["observed"] != UNCERTAIN)
+    ]
     seen = seen.dropna(subset=["stratum", "stratum_ha"])
     crop = cells["status"][cells["status"] != NO_CROP]
     strata = [HOTSPOT] * bool((crop == HOTSPOT).any()) + [ELSEWHERE] * bool((crop != HOTSPOT).any())
     if seen.empty or any((seen["stratum"] == stratum).sum() < _MIN_PER_STRATUM for stratum in strata):
         return []
-    mapped = nearest_cells(seen.assign(error_m=0.0), cells[cells["status"] == HOTSPOT]) >= 0
+    mapped = nearest_within_error(seen.assign(error_m=0.0), cells[cells["status"] == HOTSPOT]) >= 0
     groups = seen.assign(right=mapped == (seen["observed"] != HEALTHY)).groupby("stratum")
     hits, trials = groups["right"].sum(), groups.size()
     weight = groups["stratum_ha"].last() / groups["stratum_ha"].last().sum()
@@ -99,9 +116,15 @@ def map_accuracy(cells: gpd.GeoDataFrame, observations: gpd.GeoDataFrame) -> lis
     tempered = (hits + 2) / (trials + 4)
     half = Z95 * np.sqrt((weight**2 * tempered * (1 - tempered) / trials).sum())
     overall = float((weight * hits / trials).sum())
-    estimates = [Estimate("Overall accuracy", overall, max(overall - half, 0), min(overall + half, 1), len(seen))]
+    estimates = [
+        Estimate("Overall accuracy", overall, max(overall - half, 0), min(overall + half, 1), len(seen))
+    ]
     names = {HOTSPOT: "Right inside hotspots", ELSEWHERE: "Right outside hotspots"}
     for stratum in strata:
         low, high = wilson(np.array(hits[stratum]), np.array(trials[stratum]))
-        estimates.append(Estimate(names[stratum], hits[stratum] / trials[stratum], float(low), float(high), int(trials[stratum])))
+        estimates.append(
+            Estimate(
+                names[stratum], hits[stratum] / trials[stratum], float(low), float(high), int(trials[stratum])
+            )
+        )
     return estimates

@@ -21,7 +21,9 @@ def wilson(hits: np.ndarray, trials: np.ndarray) -> tuple[np.ndarray, np.ndarray
 
 def around(values: np.ndarray, cells: int = 1) -> np.ndarray:
     """The sum over each cell and its neighbours up to ``cells`` away."""
-    return cv2.boxFilter(values.astype(float), -1, (2 * cells + 1,) * 2, normalize=False, borderType=cv2.BORDER_CONSTANT)
+    return cv2.boxFilter(
+        values.astype(float), -1, (2 * cells + 1,) * 2, normalize=False, borderType=cv2.BORDER_CONSTANT
+    )
 
 
 def getis_ord(values: np.ndarray) -> np.ndarray:

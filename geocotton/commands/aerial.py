@@ -26,7 +26,7 @@ from geocotton.inference.model_file import DetectorFile
 from geocotton.inference.quiet import import_quietly
 from geocotton.inputs.vectors import read_fields
 from geocotton.layers import FORMAT_VERSION
-from geocotton.outputs.pictures import encode
+from geocotton.outputs.webp import encode
 from geocotton.settings import DetectSettings
 from geocotton.survey.raster import Mosaic, public_name
 from geocotton.survey.scan import Scan, scan
@@ -50,11 +50,21 @@ class Aerial:
 
 
 def survey(
-    mosaic: Mosaic, name: str, detector: DetectorFile, device: str, settings: DetectSettings, compute: Compute, cache: Path
+    mosaic: Mosaic,
+    name: str,
+    detector: DetectorFile,
+    device: str,
+    settings: DetectSettings,
+    compute: Compute,
+    cache: Path,
 ) -> Aerial:
     """``name`` is the field's, if no boundary gives it one."""
     info, notes = detector.info, list(mosaic.notes)
-    fields = read_fields(settings.boundary, mosaic.at(mosaic.gsd_m).footprint(), mosaic.utm) if settings.boundary else None
+    fields = (
+        read_fields(settings.boundary, mosaic.at(mosaic.gsd_m).footprint(), mosaic.utm)
+        if settings.boundary
+        else None
+    )
     boundary = None if fields is None else merged(fields.geometry)
     too_coarse = mosaic.gsd_m > 1.05 * info.coarsest_gsd_m
     use_model = not too_coarse and settings.stage not in LATE_STAGES
@@ -62,15 +72,23 @@ def survey(
 
     ripening = settings.stage in LATE_STAGES if settings.stage else bolls_are_open(seen.area_m2)
     if ripening:
-        why = f"the stage is {settings.stage}" if settings.stage else "the canopy shows open bolls (if it does not, give --stage)"
-        notes.append(f"Disease was not assessed, because {why}. Ripening cotton reddens and drops its leaves.")
+        why = (
+            f"the stage is {settings.stage}"
+            if settings.stage
+            else "the canopy shows open bolls (if it does not, give --stage)"
+        )
+        notes.append(
+            f"Disease was not assessed, because {why}. Ripening cotton reddens and drops its leaves."
+        )
     elif too_coarse:
         notes.append(
             f"Disease was not assessed: the mosaic has {100 * mosaic.gsd_m:.1f} cm pixels, and {info.name} needs "
             f"{100 * info.coarsest_gsd_m:g} cm or finer. Hotspots come from canopy colour alone."
         )
     elif info.healthy_index is None:
-        notes.append(f"{info.name} has no `healthy` class, so the number of plants is estimated from the canopy's area.")
+        notes.append(
+            f"{info.name} has no `healthy` class, so the number of plants is estimated from the canopy's area."
+        )
 
     surveyed = _surveyed(seen)
     if fields is None:
@@ -103,12 +121,20 @@ def survey(
         "notes": notes,
         "preview_corners": seen.view.to_ground(np.array([[0, 0], [width, 0], [0, height]])).tolist(),
         "geocotton": __version__,
-        "versions": {"python": platform.python_version(), "gdal": rasterio.__gdal_version__, "openvino": import_quietly("openvino").get_version()},
+        "versions": {
+            "python": platform.python_version(),
+            "gdal": rasterio.__gdal_version__,
+            "openvino": import_quietly("openvino").get_version(),
+        },
     }
-    return Aerial(fields[["name", "geometry"]], _not_surveyed(fields, surveyed), detections, cells, ripening, seen, run)
+    return Aerial(
+        fields[["name", "geometry"]], _not_surveyed(fields, surveyed), detections, cells, ripening, seen, run
+    )
 
 
-def _plants(seen: Scan, detector: DetectorFile, boundary: shapely.Geometry | None, judged: bool) -> tuple[Plants | None, gpd.GeoDataFrame]:
+def _plants(
+    seen: Scan, detector: DetectorFile, boundary: shapely.Geometry | None, judged: bool
+) -> tuple[Plants | None, gpd.GeoDataFrame]:
     """Every plant inside the boundary, and the ``detections`` layer of the symptomatic ones."""
     crs = seen.view.mosaic.utm
     if not judged:
@@ -119,8 +145,14 @@ def _plants(seen: Scan, detector: DetectorFile, boundary: shapely.Geometry | Non
     condition, confidence = diagnose(seen.scores[inside], detector.info)
     sick = condition != HEALTHY
     shapes = shapely.polygons(seen.view.to_ground(corners(boxes[sick])))
-    detections = gpd.GeoDataFrame({"condition": condition[sick], "confidence": confidence[sick].astype(float).round(4)}, geometry=shapes, crs=crs)
-    return Plants(xy[inside], condition, (boxes[:, 2:] - boxes[:, :2]).prod(1) * seen.view.gsd_m**2), detections
+    detections = gpd.GeoDataFrame(
+        {"condition": condition[sick], "confidence": confidence[sick].astype(float).round(4)},
+        geometry=shapes,
+        crs=crs,
+    )
+    return Plants(
+        xy[inside], condition, (boxes[:, 2:] - boxes[:, :2]).prod(1) * seen.view.gsd_m**2
+    ), detections
 
 
 def _surveyed(seen: Scan) -> shapely.MultiPolygon:
@@ -131,12 +163,19 @@ def _surveyed(seen: Scan) -> shapely.MultiPolygon:
     mask = cv2.morphologyEx(mask.astype(np.uint8), cv2.MORPH_CLOSE, np.ones((3, 3), np.uint8))
     scale = np.multiply(alpha.shape[::-1], seen.preview_px) / size
     shape = outline(mask, Affine.identity()).simplify(1)
-    shape = shapely.transform(shape, lambda xy: np.minimum(xy * scale, seen.view.size)).segmentize(max(seen.view.size) / 8)
+    shape = shapely.transform(shape, lambda xy: np.minimum(xy * scale, seen.view.size)).segmentize(
+        max(seen.view.size) / 8
+    )
     return polygons(shapely.make_valid(shapely.transform(shape, seen.view.to_ground)))
 
 
 def _not_surveyed(fields: gpd.GeoDataFrame, surveyed: shapely.Geometry) -> gpd.GeoDataFrame:
     # Slivers come from drawing the outline, not from the flight.
-    shapes = [polygons(grown(grown(field.difference(surveyed), -0.1), 0.1).intersection(field)) for field in fields.geometry]
-    layer = gpd.GeoDataFrame({"field": fields["name"], "area_ha": shapely.area(shapes) / 1e4}, geometry=shapes, crs=fields.crs)
+    shapes = [
+        polygons(grown(grown(field.difference(surveyed), -0.1), 0.1).intersection(field))
+        for field in fields.geometry
+    ]
+    layer = gpd.GeoDataFrame(
+        {"field": fields["name"], "area_ha": shapely.area(shapes) / 1e4}, geometry=shapes, crs=fields.crs
+    )
     return layer[layer["area_ha"] > 0]

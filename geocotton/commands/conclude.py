@@ -1,5 +1,6 @@
 """From marked cells and ground evidence to hotspots, zones, scouting points and every output."""
 
+import logging
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -7,13 +8,14 @@ import geopandas as gpd
 import numpy as np
 import pandas as pd
 
-from geocotton.analysis.evidence import USUAL_ERROR_M, nearest_cells
+from geocotton.analysis.evidence import USUAL_ERROR_M, nearest_within_error
 from geocotton.analysis.hotspots import find_hotspots, with_areas
 from geocotton.analysis.scouting import scouting_points
 from geocotton.analysis.zones import candidate_zones
 from geocotton.errors import GeocottonError
+from geocotton.ground import WGS84
 from geocotton.inputs.tables import read_observations
-from geocotton.layers import USERS, conform, empty_layer
+from geocotton.layers import DERIVED, USERS, conform, empty_layer
 from geocotton.outputs.exports import write_exports
 from geocotton.outputs.folder import Draft
 from geocotton.outputs.map import write_map
@@ -22,6 +24,7 @@ from geocotton.outputs.result import Result
 from geocotton.outputs.summary import summarise
 from geocotton.settings import SpraySettings, VerifySettings
 
+log = logging.getLogger(__name__)
 FAR_M = 2000.0
 """An observation this far from every field belongs to another, or has its columns swapped."""
 
@@ -41,7 +44,20 @@ def read_evidence(photos: Path | None, settings: VerifySettings) -> Evidence:
         return Evidence(observations=observations)
     from geocotton.commands.classify import classify_photos
 
-    return Evidence(*classify_photos(photos, settings, pictures=True), observations)
+    table = classify_photos(photos, settings, keep=True).dropna(subset="sha256")
+    points = gpd.GeoSeries.from_xy(table["longitude"], table["latitude"], crs=WGS84).where(
+        table["latitude"].notna()
+    )
+    if unplaced := int(points.isna().sum()):
+        log.warning(
+            "%d photos have no position, so they cannot join a hotspot. Give them one with --positions.",
+            unplaced,
+        )
+    pictures = {
+        f"photo/{key}": picture for key, picture in zip(table["sha256"], table["picture"], strict=True)
+    }
+    columns = list(DERIVED["ground_truth"].columns)
+    return Evidence(gpd.GeoDataFrame(table.filter(columns), geometry=points), pictures, observations)
 
 
 def add_user_layers(result: Result) -> None:
@@ -52,26 +68,37 @@ def add_user_layers(result: Result) -> None:
 def keep_visits(result: Result, brought: gpd.GeoDataFrame | None = None, source: object = "") -> None:
     """Move filled-in scouting points, and the rows of a CSV, into ``observations``: each only once."""
     points = result.package.read("scouting_points", result.crs)
-    filled = points[["observed", "note"]].fillna("").map(str.strip).ne("").any(axis=1) | points["count"].notna()
+    filled = (
+        points[["observed", "note"]].fillna("").map(str.strip).ne("").any(axis=1) | points["count"].notna()
+    )
     new = [result.tidy_observations(points[filled], "Layer scouting_points")]
     if brought is not None and len(brought):
         rows = result.tidy_observations(conform("observations", brought.to_crs(result.crs)), source)
-        if (nearest_cells(rows.assign(error_m=FAR_M)[np.isfinite(rows.geometry.x)], result.fields) < 0).all():
-            raise GeocottonError(f"{source}: every point is over 2 km from the field. Check that latitude and longitude are not swapped.")
+        if (
+            nearest_within_error(rows.assign(error_m=FAR_M)[np.isfinite(rows.geometry.x)], result.fields) < 0
+        ).all():
+            raise GeocottonError(
+                f"{source}: every point is over 2 km from the field. Check that latitude and longitude are not swapped."
+            )
         # A row that was written down at a random point counts toward the map's accuracy.
-        stop = nearest_cells(rows.assign(error_m=USUAL_ERROR_M), points)
+        stop = nearest_within_error(rows.assign(error_m=USUAL_ERROR_M), points)
         for column in ("purpose", "stratum", "stratum_ha"):
             rows[column] = points[column].reindex(stop).to_numpy()
         new.append(rows)
     known = result.observations
-    everything = conform("observations", pd.concat([frame for frame in [known, *new] if len(frame)] or [known], ignore_index=True))
+    everything = conform(
+        "observations",
+        pd.concat([frame for frame in [known, *new] if len(frame)] or [known], ignore_index=True),
+    )
     place = everything.geometry.bounds.round(2)
     repeated = pd.concat([place, everything[["observed", "count", "note"]].astype(str)], axis=1).duplicated()
     result.package.append("observations", everything[~repeated & (everything.index >= len(known))])
     del result.layers["observations"]
 
 
-def conclude(draft: Draft, result: Result, evidence: Evidence, settings: VerifySettings, folder: Path) -> None:
+def conclude(
+    draft: Draft, result: Result, evidence: Evidence, settings: VerifySettings, folder: Path
+) -> None:
     """Finish a draft for ``folder`` whose ``result`` has its fields and marked cells."""
     keep_visits(result, evidence.observations, settings.observations)
     photos = result.ground_truth
@@ -84,13 +111,18 @@ def conclude(draft: Draft, result: Result, evidence: Evidence, settings: VerifyS
         result.layers["ground_truth"] = photos = photos.sort_values(["file", "sha256"]).reset_index(drop=True)
         result.pictures.update(evidence.pictures)
 
-    hotspots, reports = find_hotspots(result.cells, result.fields, result.reports(), result.actions, settings.reach)
-    result.store(hotspots=hotspots, ground_truth=photos.assign(hotspot=reports["hotspot"][: len(photos)].array))
+    result.store(
+        hotspots=find_hotspots(result.cells, result.fields, result.reports(), result.actions, settings.reach)
+    )
+    reports = result.joined_reports()
+    result.store(ground_truth=photos.assign(hotspot=reports["hotspot"][: len(photos)].array))
     shape = (SpraySettings.model_fields[name].default for name in ("margin", "section_width"))
     result.store(
         fields=with_areas(result.fields, result.cells, result.hotspots),
         spray_zones=candidate_zones(result.hotspots, result.fields, result.overrides, *shape),
-        scouting_points=scouting_points(result.cells, result.hotspots, result.observations, settings.scouting_points, settings.sample),
+        scouting_points=scouting_points(
+            result.cells, result.hotspots, result.observations, settings.scouting_points, settings.sample
+        ),
     )
     result.package.write_run(result.run)
     result.package.write_pictures(result.pictures)

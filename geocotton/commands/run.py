@@ -12,10 +12,10 @@ from geocotton.compute import Compute, computing
 from geocotton.inference.model_file import DetectorFile, read_detector
 from geocotton.inference.runtime import choose_device
 from geocotton.inputs.actions import Actions, read_actions
+from geocotton.outputs.crops import hotspot_crops
 from geocotton.outputs.exports import EXPORTS, ZONES
 from geocotton.outputs.folder import Draft, locked, revising
 from geocotton.outputs.geopackage import NAME, GeoPackage
-from geocotton.outputs.pictures import hotspot_crops
 from geocotton.outputs.qgis import store_styles
 from geocotton.outputs.result import Result, open_result
 from geocotton.settings import DetectSettings, RunSettings, VerifySettings, resolve
@@ -27,7 +27,9 @@ MOSAIC = "mosaic.tif"
 _REMEMBERED = ("reach", "scouting_points", "sample", "units")
 
 
-def run(source: str | Path, output: str | Path, *, config: str | Path | None = None, **options: Any) -> Result:
+def run(
+    source: str | Path, output: str | Path, *, config: str | Path | None = None, **options: Any
+) -> Result:
     """Map a GeoTIFF or a folder of flight photos into the folder ``output``.
 
     ``options`` are the fields of ``RunSettings``, and override those of the TOML file ``config``.
@@ -38,32 +40,47 @@ def run(source: str | Path, output: str | Path, *, config: str | Path | None = N
         GeoPackage(folder / NAME).run()  # refuses a damaged or newer file before any long work
         detector, device = _detector(settings, compute)
         evidence = read_evidence(settings.photos, settings)
-        stitched, notes = None, []
+        stitched = None
         if Path(source).is_dir():
-            from geocotton.commands.mosaic import mosaic_for_run
+            from geocotton.commands.mosaic import stitch
 
-            stitched, notes = mosaic_for_run(Path(source), folder / MOSAIC, work, settings, compute)
-        mosaic = open_mosaic(stitched or source, settings.bands)
+            stitched = stitch(Path(source), folder / MOSAIC, work, settings, compute)
+        mosaic = open_mosaic(stitched.path if stitched else source, settings.bands)
         aerial = survey(mosaic, _name(source), detector, device, settings, compute, work / "blocks")
 
         rate = detector.info.false_alarm_rate
-        thresholds = Thresholds(settings.threshold or default_incidence(rate), rate, settings.min_plants, settings.discolored)
+        thresholds = Thresholds(
+            settings.threshold or default_incidence(rate), rate, settings.min_plants, settings.discolored
+        )
         cells = mark_patches(aerial.cells, thresholds, aerial.ripening)
         with revising(folder, backup=True) as draft:
             result = _begin(draft, aerial)
-            result.run |= {"input": public_name(str(source)), "threshold": thresholds.incidence, "action_table": _table(actions)}
-            result.run["notes"] += notes
+            result.run |= {
+                "input": public_name(str(source)),
+                "threshold": thresholds.incidence,
+                "action_table": _table(actions),
+            }
             result.store(cells=cells)
-            result.pictures = {name: image for name, image in result.pictures.items() if name.startswith("photo/")}
-            result.pictures |= {"mosaic": aerial.preview(), **hotspot_crops(mosaic, result.cells, result.detections)}
+            result.pictures = {
+                name: image for name, image in result.pictures.items() if name.startswith("photo/")
+            }
+            result.pictures |= {
+                "mosaic": aerial.preview(),
+                **hotspot_crops(mosaic, result.cells, result.detections),
+            }
             if stitched:
-                result.run["mosaic"] = MOSAIC
-                draft.adopt(stitched, MOSAIC)
+                result.run |= {"mosaic": MOSAIC, "notes": result.run["notes"] + stitched.notes}
+                stitched.write_photo_list(draft.files / "mosaic.photos.csv")
+                draft.adopt(stitched.path, MOSAIC)
+            elif Path(mosaic.path).is_relative_to(folder.resolve()):
+                result.run["mosaic"] = Path(mosaic.path).relative_to(folder.resolve()).as_posix()
             conclude(draft, result, evidence, settings, folder)
     return _published(result, folder)
 
 
-def detect(source: str | Path, output: str | Path, *, config: str | Path | None = None, **options: Any) -> Result:
+def detect(
+    source: str | Path, output: str | Path, *, config: str | Path | None = None, **options: Any
+) -> Result:
     """Find plants in a GeoTIFF and write only ``detections``, ``cells`` and ``fields``.
 
     ``options`` are the fields of ``DetectSettings``.
@@ -72,7 +89,9 @@ def detect(source: str | Path, output: str | Path, *, config: str | Path | None 
     mosaic = open_mosaic(source, settings.bands)
     with locked(folder) as work, computing(settings) as compute:
         GeoPackage(folder / NAME).run()
-        aerial = survey(mosaic, _name(source), *_detector(settings, compute), settings, compute, work / "blocks")
+        aerial = survey(
+            mosaic, _name(source), *_detector(settings, compute), settings, compute, work / "blocks"
+        )
         with revising(folder, backup=True) as draft:
             result = _begin(draft, aerial)
             if "scouting_points" in draft.package.tables():
@@ -83,12 +102,18 @@ def detect(source: str | Path, output: str | Path, *, config: str | Path | None 
             draft.package.write_run(result.run)
             store_styles(result)
         # What an earlier `run` drew from other cells would now mislead.
-        for file in [folder / "map.html", *(folder / name for name in EXPORTS), *(folder / ZONES).parent.glob(f"{ZONES.stem}.*")]:
+        for file in [
+            folder / "map.html",
+            *(folder / name for name in EXPORTS),
+            *(folder / ZONES).parent.glob(f"{ZONES.stem}.*"),
+        ]:
             file.unlink(missing_ok=True)
     return _published(result, folder)
 
 
-def verify(folder: str | Path, photos: str | Path | None = None, *, config: str | Path | None = None, **options: Any) -> Result:
+def verify(
+    folder: str | Path, photos: str | Path | None = None, *, config: str | Path | None = None, **options: Any
+) -> Result:
     """Join close-up ``photos``, a scout's CSV and edits made in QGIS to a result, and update it.
 
     ``options`` are the fields of ``VerifySettings``. Those not given stay as the result has them.
@@ -98,10 +123,18 @@ def verify(folder: str | Path, photos: str | Path | None = None, *, config: str 
     evidence = read_evidence(Path(photos) if photos else None, settings)
     with locked(folder), revising(folder) as draft:
         result = Result(draft.package, draft.package.run())
-        result.run |= {name: getattr(settings, name) for name in _REMEMBERED if name in settings.model_fields_set}
+        result.run |= {
+            name: getattr(settings, name) for name in _REMEMBERED if name in settings.model_fields_set
+        }
         if settings.actions:
             result.run["action_table"] = _table(read_actions(settings.actions))
-        conclude(draft, result, evidence, settings.model_copy(update={name: result.run[name] for name in _REMEMBERED}), folder)
+        conclude(
+            draft,
+            result,
+            evidence,
+            settings.model_copy(update={name: result.run[name] for name in _REMEMBERED}),
+            folder,
+        )
     return _published(result, folder)
 
 

@@ -22,6 +22,8 @@ class CpuRuntime:
         ov = import_quietly("openvino")
         core = ov.Core()
         graph = core.read_model(model.content)
+        if model.part:
+            graph = _part(ov, graph, *model.part)
         graph.reshape([1, *model.inputs[0][1:]])
         if pictures:
             front = ov.preprocess.PrePostProcessor(graph)
@@ -52,3 +54,14 @@ class CpuRuntime:
             request.get_input_tensor().data[0] = item
             request.infer(share_outputs=True)
             yield [tensor.data[0] for tensor in request.output_tensors]
+
+
+def _part(ov: Any, graph: Any, start: str, outputs: Sequence[str]) -> Any:
+    """The piece of ``graph`` from its input or output ``start`` to ``outputs``."""
+    entry = graph.get_parameters()[0]
+    if start not in graph.input().get_names():
+        port = graph.output(start).get_node().input_value(0)
+        entry = ov.opset13.parameter(port.get_partial_shape(), ov.Type.f32)
+        for reader in port.get_target_inputs():
+            reader.replace_source_output(entry.output(0))
+    return ov.Model([graph.output(name).get_node().input_value(0) for name in outputs], [entry])

@@ -46,14 +46,18 @@ def decode(output: np.ndarray, info: DetectorInfo, tile_px: int) -> tuple[np.nda
         )
     score = plant_scores(output[4:].T, info)
     if not np.isfinite(score).all():
-        raise GeocottonError(f"Model {info.name} gave scores that are not numbers. Export it again, or use --device cpu.")
+        raise GeocottonError(
+            f"Model {info.name} gave scores that are not numbers. Export it again, or use --device cpu."
+        )
     chosen = np.flatnonzero(score >= info.confidence)
     rows = output[:, chosen].T
     centre, half = rows[:, :2], rows[:, 2:4] / 2
     boxes = np.hstack([centre - half, centre + half]).clip(0, tile_px)
     sizes = boxes[:, 2:] - boxes[:, :2]
     # One plant has one box, so boxes of different classes compete too.
-    kept = np.array(cv2.dnn.NMSBoxes(np.hstack([boxes[:, :2], sizes]).tolist(), score[chosen].tolist(), 0, info.iou), int)
+    kept = np.array(
+        cv2.dnn.NMSBoxes(np.hstack([boxes[:, :2], sizes]).tolist(), score[chosen].tolist(), 0, info.iou), int
+    )
     kept = kept[(sizes[kept] > 0).all(1)]
     return boxes[kept], rows[kept, 4:]
 

@@ -53,14 +53,16 @@ def tensorrt_version() -> int:
 
 def engine_folder(model: ModelFile, batch: int, gpu: str, versions: Sequence[object]) -> Path:
     """Where a TensorRT engine is kept. ONNX Runtime's own key ignores the weights and the shape."""
-    key = repr((model.sha256, batch, model.inputs, "fp16", gpu, *versions))
+    key = repr((model.sha256, model.part, batch, model.inputs, "fp16", gpu, *versions))
     return user_cache_path("geocotton") / "tensorrt" / hashlib.sha256(key.encode()).hexdigest()[:32]
 
 
 class GpuRuntime:
     """One session on one GPU. Callers take turns, and read their next tiles while they wait."""
 
-    def __init__(self, model: ModelFile, device: str, gpu: int = 0, pictures: bool = True, batch: int = BATCH) -> None:
+    def __init__(
+        self, model: ModelFile, device: str, gpu: int = 0, pictures: bool = True, batch: int = BATCH
+    ) -> None:
         try:
             self._ort = import_quietly("onnxruntime")
         except ImportError as error:
@@ -70,7 +72,9 @@ class GpuRuntime:
         if PROVIDERS[device] not in self._ort.get_available_providers():
             raise GeocottonError(f"The installed ONNX Runtime has no {device} support. {_FIX}")
         if not gpu_names():
-            raise GeocottonError(f"Device {device} was asked for, but no NVIDIA GPU or driver was found. {_FIX}")
+            raise GeocottonError(
+                f"Device {device} was asked for, but no NVIDIA GPU or driver was found. {_FIX}"
+            )
         self.device = device
         self._model, self._gpu, self._pictures = model, gpu, pictures
         self._batch = batch if model.inputs[0][0] == -1 else 1
@@ -100,7 +104,9 @@ class GpuRuntime:
                 raise
             except Exception as error:  # ONNX Runtime's errors share no narrower base.
                 if self._batch == 1 or not any(sign in str(error).lower() for sign in _OUT_OF_MEMORY):
-                    raise GeocottonError(f"{self.device} cannot run {self._model.path}: {error}. {_FIX}") from error
+                    raise GeocottonError(
+                        f"{self.device} cannot run {self._model.path}: {error}. {_FIX}"
+                    ) from error
                 self._batch, self._session = self._batch // 2, None
 
     def _bound(self, session: Any, batch: np.ndarray) -> list[np.ndarray]:
@@ -113,12 +119,24 @@ class GpuRuntime:
         session.run_with_iobinding(binding)
         return binding.copy_outputs_to_cpu()
 
+    def _content(self) -> bytes:
+        if self._model.part is None:
+            return self._model.content
+        import onnx
+
+        start, outputs = self._model.part
+        return (
+            onnx.utils.Extractor(onnx.load_from_string(self._model.content))
+            .extract_model([start], list(outputs))
+            .SerializeToString()
+        )
+
     def _open(self) -> Any:
         if hasattr(self._ort, "preload_dlls"):
             self._ort.preload_dlls()
         cuda = (PROVIDERS["cuda"], {"device_id": self._gpu})
         if self.device == "cuda":
-            return self._strict(to_float16(self._model.content), [cuda])
+            return self._strict(to_float16(self._content()), [cuda])
         versions = (self._ort.__version__, tensorrt_version())
         folder = engine_folder(self._model, self._batch, gpu_names()[self._gpu], versions)
         folder.mkdir(parents=True, exist_ok=True)
@@ -130,7 +148,7 @@ class GpuRuntime:
             "trt_engine_cache_path": str(folder),
         }
         with FileLock(folder / "build.lock"):
-            session = self._strict(self._model.content, [(PROVIDERS["tensorrt"], options), cuda])
+            session = self._strict(self._content(), [(PROVIDERS["tensorrt"], options), cuda])
             # The engine is built by the first inference.
             self._bound(session, np.zeros((1, *self._model.inputs[0][1:]), np.float32))
         return session
@@ -139,6 +157,8 @@ class GpuRuntime:
         """ONNX Runtime falls back to the CPU without an error when a library is missing."""
         session = self._ort.InferenceSession(content, providers=providers, enable_fallback=False)
         if session.get_providers()[0] != providers[0][0]:
-            raise GeocottonError(f"Device {self.device} was asked for, but its libraries did not load. {_FIX}")
+            raise GeocottonError(
+                f"Device {self.device} was asked for, but its libraries did not load. {_FIX}"
+            )
         session.disable_fallback()
         return session

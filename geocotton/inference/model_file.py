@@ -74,6 +74,8 @@ class ModelFile:
     inputs: list[list[int]]
     """The shape of each input; -1 is a free dimension."""
     outputs: list[list[int]]
+    part: tuple[str, tuple[str, ...]] | None = None
+    """To run only a part of the graph: the name of the tensor it starts from, and of its outputs."""
 
 
 @dataclass(frozen=True)

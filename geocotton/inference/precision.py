@@ -36,6 +36,8 @@ def to_float16(content: bytes) -> bytes:
     reduced = (onnx.TensorProto.FLOAT16, onnx.TensorProto.INT8, onnx.TensorProto.UINT8)
     if any(weights.data_type in reduced for weights in model.graph.initializer):
         return content
-    half = OnnxModel(convert_float_to_float16(model, keep_io_types=True, node_block_list=delicate_nodes(model)))
+    half = OnnxModel(
+        convert_float_to_float16(model, keep_io_types=True, node_block_list=delicate_nodes(model))
+    )
     half.topological_sort()
     return half.model.SerializeToString()

@@ -11,8 +11,8 @@ import numpy as np
 
 from geocotton.compute import Compute, this_worker
 from geocotton.errors import GeocottonError
-from geocotton.inference.gpu import GpuRuntime, gpu_names
 from geocotton.inference.cpu import CpuRuntime
+from geocotton.inference.gpu import GpuRuntime, gpu_names
 from geocotton.inference.model_file import ModelFile
 
 log = logging.getLogger(__name__)
@@ -60,11 +60,13 @@ def load(model: ModelFile, device: str, pictures: bool = True) -> CpuRuntime | G
         # Worker processes, or else threads, are dealt out over the GPUs.
         _thread.__dict__.setdefault("number", next(_thread_numbers))
         gpu = (_thread.number if worker is None else worker) % max(len(gpu_names()), 1)
-    key = (model.sha256, device, gpu)
+    key = (model.sha256, model.part, device, gpu)
     with _loading:
         if key not in _loaded:
             _loaded[key] = (
-                CpuRuntime(model, threads, pictures) if device == "cpu" else GpuRuntime(model, device, gpu, pictures)
+                CpuRuntime(model, threads, pictures)
+                if device == "cpu"
+                else GpuRuntime(model, device, gpu, pictures)
             )
             if len(_loaded) > _KEPT:
                 _loaded.popitem(last=False)

@@ -28,7 +28,9 @@ class Actions(dict[str, Advice]):
     """Advice by condition. A user's own class has none until their table gives it some."""
 
     def __missing__(self, condition: str) -> Advice:
-        return Advice(action="scout first", sprayable=True, reason="The table of actions has no entry for it.")
+        return Advice(
+            action="scout first", sprayable=True, reason="The table of actions has no entry for it."
+        )
 
 
 def read_actions(path: Path | None = None) -> Actions:
@@ -42,7 +44,11 @@ def read_actions(path: Path | None = None) -> Actions:
                 advice = Advice.model_validate(entry)
             except ValidationError as error:
                 problem = error.errors()[0]
-                raise GeocottonError(f"{file}, [{name}] {'.'.join(map(str, problem['loc']))}: {problem['msg']}.") from error
+                raise GeocottonError(
+                    f"{file}, [{name}] {'.'.join(map(str, problem['loc']))}: {problem['msg']}."
+                ) from error
             # Whether a pest hides under the canopy does not depend on the region.
-            table[name] = advice if "hidden" in entry else advice.model_copy(update={"hidden": table[name].hidden})
+            table[name] = (
+                advice if "hidden" in entry else advice.model_copy(update={"hidden": table[name].hidden})
+            )
     return table

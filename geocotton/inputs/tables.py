@@ -22,7 +22,9 @@ _HEADINGS = {
     "count": ("count",),
     "note": ("note", "notes", "comment"),
 }
-_DEGREES = re.compile(r"([NSEW]?)\s*([-+]?\d+(?:\.\d+)?)\s*°?\s*(?:(?<=[°\s])(\d+(?:\.\d+)?)\s*['′’]\s*(?:(\d+(?:\.\d+)?)\s*[\"″”])?)?\s*([NSEW]?)")  # noqa: RUF001
+_DEGREES = re.compile(
+    r"([NSEW]?)\s*([-+]?\d+(?:\.\d+)?)\s*°?\s*(?:(?<=[°\s])(\d+(?:\.\d+)?)\s*['′’]\s*(?:(\d+(?:\.\d+)?)\s*[\"″”])?)?\s*([NSEW]?)"
+)
 
 
 def _rows(path: Path, needed: Sequence[str]) -> Iterator[tuple[str, dict[str, str]]]:
@@ -39,7 +41,9 @@ def _rows(path: Path, needed: Sequence[str]) -> Iterator[tuple[str, dict[str, st
     for delimiter in ",;\t|":
         reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
         try:
-            headings = ([ours.get(canonical(re.sub(r"\(.*\)", "", cell)), "") for cell in row] for row in reader)
+            headings = (
+                [ours.get(canonical(re.sub(r"\(.*\)", "", cell)), "") for cell in row] for row in reader
+            )
             columns = next((row for row in headings if set(needed) <= set(row)), None)
             if columns is None:
                 continue
@@ -49,11 +53,15 @@ def _rows(path: Path, needed: Sequence[str]) -> Iterator[tuple[str, dict[str, st
                 cells = [cell.strip() for cell in row]
                 where = f"{path}, line {reader.line_num}"
                 if any(cells[len(columns) :]):
-                    raise GeocottonError(f"{where} has more cells than the heading. Put quotes round text or numbers that hold `{delimiter}`.")
+                    raise GeocottonError(
+                        f"{where} has more cells than the heading. Put quotes round text or numbers that hold `{delimiter}`."
+                    )
                 if any(cells):
                     yield where, dict.fromkeys(_HEADINGS, "") | dict(zip(columns, cells, strict=False))
         except csv.Error as error:
-            raise GeocottonError(f"{path}, line {reader.line_num}: {error}. Save it as “CSV UTF-8”.") from error
+            raise GeocottonError(
+                f"{path}, line {reader.line_num}: {error}. Save it as “CSV UTF-8”."
+            ) from error
         return
     raise GeocottonError(f"{path} needs a heading row with the columns {', '.join(needed)}.")
 
@@ -70,7 +78,9 @@ def _position(where: str, row: dict[str, str]) -> tuple[float, float]:
         before, degrees, minutes, seconds, after = match.groups("0") if match else ("", "nan", "0", "0", "")
         size = abs(float(degrees)) + float(minutes) / 60 + float(seconds) / 3600
         if not size <= limit or before + after not in ("", *letters):
-            raise GeocottonError(f"{where}: {row[name]!r} is not a {name}. Write decimal degrees, such as -33.58421.")
+            raise GeocottonError(
+                f"{where}: {row[name]!r} is not a {name}. Write decimal degrees, such as -33.58421."
+            )
         values.append(-size if degrees.startswith("-") or before + after == letters[1] else size)
     return values[0], values[1]
 
@@ -81,7 +91,9 @@ def _number(where: str, row: dict[str, str], name: str) -> float | None:
         return None
     # 1,200 and 1.200 are each a thousand in some countries and one in others.
     if not re.fullmatch(r"\d+(\.\d+)?", text) or (name == "count" and re.search(r"\.\d{3}$", text)):
-        raise GeocottonError(f"{where}: {name} {row[name]!r} is not a plain number. Write it like 1200 or 2.5.")
+        raise GeocottonError(
+            f"{where}: {name} {row[name]!r} is not a plain number. Write it like 1200 or 2.5."
+        )
     return float(text)
 
 
@@ -99,11 +111,15 @@ def read_positions(path: Path) -> dict[str, tuple[float, float, float | None]]:
 
 def read_observations(path: Path) -> gpd.GeoDataFrame:
     """A scout's rows in WGS 84. Rows with nothing under ``observed`` were not visited."""
-    rows = [(where, row) for where, row in _rows(path, ("latitude", "longitude", "observed")) if row["observed"]]
+    rows = [
+        (where, row) for where, row in _rows(path, ("latitude", "longitude", "observed")) if row["observed"]
+    ]
     places = [_position(where, row) for where, row in rows]
     columns = {
         "observed": [canonical(row["observed"]) for _, row in rows],
         "count": [_number(where, row, "count") for where, row in rows],
         "note": [row["note"] for _, row in rows],
     }
-    return gpd.GeoDataFrame(columns, geometry=gpd.points_from_xy([p[0] for p in places], [p[1] for p in places]), crs=WGS84)
+    return gpd.GeoDataFrame(
+        columns, geometry=gpd.points_from_xy([p[0] for p in places], [p[1] for p in places]), crs=WGS84
+    )

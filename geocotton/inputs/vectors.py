@@ -39,7 +39,9 @@ def read_shapes(path: Path, crs: str) -> gpd.GeoDataFrame:
             f".shp, .shx, .dbf and .prj together. ({str(error).partition(';')[0]})"
         ) from error
     if not sum(map(len, frames)):
-        raise GeocottonError(f"{path} holds no shapes. A zipped shapefile needs its .shp, .shx, .dbf and .prj.")
+        raise GeocottonError(
+            f"{path} holds no shapes. A zipped shapefile needs its .shp, .shx, .dbf and .prj."
+        )
     return pd.concat(frames, ignore_index=True)
 
 
@@ -51,31 +53,49 @@ def _sources(path: Path) -> list[str]:
             names = [name for name in archive.namelist() if not Path(name).name.startswith(".")]
         sources = [f"/vsizip/{{{path}}}/{name}" for name in names if name.lower().endswith(_SUFFIXES)]
     if size > MAX_VECTOR_BYTES:
-        raise GeocottonError(f"{path} is over the limit of 500 MB, unpacked. Export only the shapes for this farm.")
+        raise GeocottonError(
+            f"{path} is over the limit of 500 MB, unpacked. Export only the shapes for this farm."
+        )
     return sources
 
 
 def _layer(path: Path, source: str, layer: str, crs: str) -> gpd.GeoDataFrame:
-    frame = pyogrio.read_dataframe(source, layer=layer, force_2d=True, max_features=MAX_FEATURES + 1, on_invalid="fix")
+    frame = pyogrio.read_dataframe(
+        source, layer=layer, force_2d=True, max_features=MAX_FEATURES + 1, on_invalid="fix"
+    )
     if len(frame) > MAX_FEATURES:
-        raise GeocottonError(f"{path} is over the limit of {MAX_FEATURES:,} shapes. Export only those for this farm.")
+        raise GeocottonError(
+            f"{path} is over the limit of {MAX_FEATURES:,} shapes. Export only those for this farm."
+        )
     frame = frame[~(frame.geometry.isna() | frame.geometry.is_empty)]
     if frame.empty:
         return gpd.GeoDataFrame({"name": []}, geometry=[], crs=crs)
     if frame.crs is None or frame.crs.is_engineering or frame.crs.name.startswith("Undefined"):
-        raise GeocottonError(f"{path} has no coordinate system (CRS). Add its .prj file, or assign one in QGIS.")
+        raise GeocottonError(
+            f"{path} has no coordinate system (CRS). Add its .prj file, or assign one in QGIS."
+        )
     if frame.crs.is_geographic and (np.abs(frame.total_bounds) > (360, 90, 360, 90)).any():
         raise GeocottonError(
             f"{path} is said to be in degrees, but its numbers are not longitude and latitude. Assign the "
             "right CRS in QGIS, or check that the two are not swapped."
         )
     columns = {str(column).casefold(): column for column in frame.columns}
-    filled = (frame[columns[key]].astype("string").fillna("").str.strip() for key in _NAME_COLUMNS if key in columns)
+    filled = (
+        frame[columns[key]].astype("string").fillna("").str.strip() for key in _NAME_COLUMNS if key in columns
+    )
     names = next((column for column in filled if column.ne("").any()), "")
-    shapes = frame.geometry.to_crs(crs)
+    # A long straight side bends in another projection, so it gets points about every 50 m.
+    local = (frame.bounds["maxx"] - frame.bounds["minx"] < 1) & (
+        frame.bounds["maxy"] - frame.bounds["miny"] < 1
+    )
+    shapes = frame.geometry.segmentize(np.where(local & frame.crs.is_geographic, 5e-4, 1e9)).to_crs(crs)
     # Ground on the far side of the Earth has no place in this UTM zone.
     reachable = np.isfinite(shapes.bounds).all(axis=1)
-    return gpd.GeoDataFrame({"name": names}, index=frame.index, geometry=shapes.where(reachable, shapely.Point(-1e9, -1e9)).make_valid())
+    return gpd.GeoDataFrame(
+        {"name": names},
+        index=frame.index,
+        geometry=shapes.where(reachable, shapely.Point(-1e9, -1e9)).make_valid(),
+    )
 
 
 def read_fields(path: Path, near: shapely.Geometry, crs: str) -> gpd.GeoDataFrame:
@@ -84,7 +104,9 @@ def read_fields(path: Path, near: shapely.Geometry, crs: str) -> gpd.GeoDataFram
     shapes.geometry = [polygons(_filled(shape)) for shape in shapes.geometry]
     shapes = shapes[shapes.area > 0].reset_index(drop=True)
     if shapes.empty:
-        raise GeocottonError(f"{path} holds only points or open lines. Give the field's outline as a polygon.")
+        raise GeocottonError(
+            f"{path} holds only points or open lines. Give the field's outline as a polygon."
+        )
     numbered = [f"{path.stem} {i + 1}" for i in range(len(shapes))] if len(shapes) > 1 else [path.stem]
     given = shapes["name"].astype(object)
     names = given.where(~given.isin(["", "0"]), pd.Series(numbered))

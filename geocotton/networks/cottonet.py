@@ -5,16 +5,14 @@ from typing import Literal
 
 import numpy as np
 import torch
-from pydantic import BaseModel, ValidationError
-from safetensors import SafetensorError, safe_open
-from safetensors.torch import save_file
+from pydantic import BaseModel, Field
 from torch import Tensor, nn
 
-from geocotton.errors import GeocottonError
 from geocotton.inference.model_file import DetectorInfo
 from geocotton.networks.backbones import conv, efficientnet_backbone, plain_backbone
 from geocotton.networks.dafpn import BiFPN, ChannelAttention, SpatialAttention
 from geocotton.networks.esem import ESEM
+from geocotton.networks.weights import reading_weights, write_weights
 
 STRIDES = (8, 16, 32)
 CENTRE_REACH = 2.0
@@ -25,8 +23,8 @@ class Architecture(BaseModel, frozen=True, extra="forbid"):
     """The shape of a CottoNet. The four switches are those of the paper's ablation."""
 
     backbone: Literal["plain", "efficientnetv2_s"] = "plain"
-    width: int = 48
-    anchors_per_level: int = 1
+    width: int = Field(48, ge=4, le=1024)
+    anchors_per_level: int = Field(1, ge=1, le=9)
     esem_stride: Literal[1, 2, 4, 8] = 8
     fpn: bool = True
     cam: bool = True
@@ -115,7 +113,9 @@ class CottoNet(nn.Module):
         for stage in self.stages[1:]:
             levels.append(stage(levels[-1]))
         levels = self.fpn([lateral(level) for lateral, level in zip(self.laterals, levels, strict=True)])
-        maps = [head(tower(level)) for head, tower, level in zip(self.heads, self.towers, levels, strict=True)]
+        maps = [
+            head(tower(level)) for head, tower, level in zip(self.heads, self.towers, levels, strict=True)
+        ]
         grid = self.decoder.grid(*rgb.shape[2:])
         return (*self.decoder(maps, grid), grid)
 
@@ -138,24 +138,13 @@ class CottoNet(nn.Module):
             self.heads[level] = new
 
 
-def save_weights(path: Path, network: CottoNet, info: DetectorInfo) -> None:
-    """Write a safetensors file, which holds numbers and text and cannot run code."""
-    tensors = {name: value.contiguous().cpu() for name, value in network.state_dict().items()}
-    text = {"architecture": network.architecture.model_dump_json(), "info": info.model_dump_json()}
-    save_file(tensors, path, text)
+def save_weights(path: Path, network: CottoNet, info: DetectorInfo, half: bool = False) -> None:
+    write_weights(path, network, half, architecture=network.architecture, info=info)
 
 
 def load_weights(path: Path) -> tuple[CottoNet, DetectorInfo]:
-    """Read what ``save_weights`` wrote."""
-    try:
-        with safe_open(path, "pt") as file:
-            text = file.metadata() or {}
-            info = DetectorInfo.model_validate_json(text["info"])
-            network = CottoNet(Architecture.model_validate_json(text["architecture"]), len(info.classes))
-            network.load_state_dict({name: file.get_tensor(name) for name in file.keys()})  # noqa: SIM118
-    except (OSError, SafetensorError, KeyError, ValidationError, RuntimeError) as error:
-        raise GeocottonError(
-            f"{path} is not a CottoNet weight file ({error}). "
-            "Give the .safetensors file that `geocotton train detector` wrote."
-        ) from error
+    with reading_weights(path) as (text, tensors):
+        info = DetectorInfo.model_validate_json(text["info"])
+        network = CottoNet(Architecture.model_validate_json(text["architecture"]), len(info.classes))
+        network.load_state_dict(tensors)
     return network.eval(), info

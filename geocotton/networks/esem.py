@@ -54,8 +54,7 @@ class Cues(nn.Module):
     def edges(self, rgb: Tensor) -> Tensor:
         """Sobel magnitude of each channel, then a 3x3 Gaussian."""
         x, y = (
-            functional.conv2d(rgb, kernel.repeat(3, 1, 1, 1), padding=1, groups=3)
-            for kernel in self.sobel
+            functional.conv2d(rgb, kernel.repeat(3, 1, 1, 1), padding=1, groups=3) for kernel in self.sobel
         )
         return functional.conv2d((x * x + y * y).sqrt(), self.gaussian, padding=1, groups=3)
 

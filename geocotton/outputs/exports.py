@@ -14,20 +14,11 @@ from geocotton.analysis.cells import Lattice
 from geocotton.conditions import CONFIRMED, CONTRADICTED, SUSPECTED
 from geocotton.ground import WGS84
 from geocotton.outputs.result import Result
+from geocotton.outputs.spreadsheet import write_csv
 from geocotton.outputs.templating import render
 
 EXPORTS = ("incidence.tif", "summary.csv", "scouting.gpx", "scouting.kml", "scouting.csv")
 ZONES = Path("candidate_zones", "candidate_zones.shp")
-
-
-def write_csv(path: Path, table: pd.DataFrame) -> None:
-    """UTF-8 that Excel recognises, in which no text can run as a formula."""
-
-    def inert(value: object) -> object:
-        return f"'{value}" if isinstance(value, str) and value.lstrip(" ").startswith(tuple("=+-@\t\r")) else value
-
-    text = [column for column in table.columns if not pd.api.types.is_numeric_dtype(table[column])]
-    table.assign(**{column: table[column].map(inert) for column in text}).to_csv(path, index=False, encoding="utf-8-sig")
 
 
 def write_shapefile(path: Path, polygons: gpd.GeoDataFrame) -> None:
@@ -45,7 +36,15 @@ def write_exports(folder: Path, result: Result) -> None:
 
     points = result.scouting_points
     longitude, latitude = shapely.get_coordinates(points.geometry.to_crs(WGS84)).round(7).T
-    table = pd.DataFrame({"order": points["order"], "purpose": points["purpose"], "hotspot": points["hotspot"], "latitude": latitude, "longitude": longitude})
+    table = pd.DataFrame(
+        {
+            "order": points["order"],
+            "purpose": points["purpose"],
+            "hotspot": points["hotspot"],
+            "latitude": latitude,
+            "longitude": longitude,
+        }
+    )
     write_csv(folder / "scouting.csv", table.assign(observed="", count="", note=""))
     stops = [
         {"name": row.order, "latitude": f"{row.latitude:.7f}", "longitude": f"{row.longitude:.7f}",
@@ -60,7 +59,12 @@ def field_summary(result: Result) -> pd.DataFrame:
     """A row for each field: its areas, its hotspots by evidence, and the condition with the most ground."""
     table, hotspots = pd.DataFrame(result.fields.drop(columns="geometry")), result.hotspots
     for evidence in (SUSPECTED, CONFIRMED, CONTRADICTED):
-        table[f"{evidence}_hotspots"] = table["name"].map(hotspots["field"][hotspots["evidence"] == evidence].value_counts()).fillna(0).astype(int)
+        table[f"{evidence}_hotspots"] = (
+            table["name"]
+            .map(hotspots["field"][hotspots["evidence"] == evidence].value_counts())
+            .fillna(0)
+            .astype(int)
+        )
     areas = hotspots[hotspots["evidence"] != CONTRADICTED].groupby(["field", "condition"])["area_m2"].sum()
     table["main_condition"] = table["name"].map(dict(areas.sort_values().index.tolist()))
     return table.round(4)

@@ -3,14 +3,14 @@
 import shutil
 import sqlite3
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
 from geocotton.errors import GeocottonError
-from geocotton.files import DRAFT_PREFIX, drafts, writing_in
+from geocotton.files import DRAFT_PREFIX, drafts, move, move_into, writing_in
 from geocotton.outputs.geopackage import NAME, GeoPackage
 
 WORK = ".geocotton"
@@ -28,7 +28,9 @@ def locked(folder: Path) -> Iterator[Path]:
         try:
             lock.acquire(timeout=0)
         except Timeout as error:
-            raise GeocottonError(f"Another geocotton command is using {folder}. Wait for it, or choose another folder.") from error
+            raise GeocottonError(
+                f"Another geocotton command is using {folder}. Wait for it, or choose another folder."
+            ) from error
     try:
         for left_by_a_kill in work.glob(f"{DRAFT_PREFIX}*"):
             shutil.rmtree(left_by_a_kill, ignore_errors=True)
@@ -75,19 +77,16 @@ def revising(folder: Path, backup: bool = False) -> Iterator[Draft]:
         if connection is None:
             draft.package.path.replace(live.path)
         elif connection.execute("PRAGMA data_version").fetchone() != version:
-            raise GeocottonError(f"{live.path} was edited while it was being updated. Your edits are safe; run the command again.")
+            raise GeocottonError(
+                f"{live.path} was edited while it was being updated. Your edits are safe; run the command again."
+            )
         else:
             with closing(sqlite3.connect(draft.package.path)) as finished:
                 _copy(finished, connection)
-        written = {path: path.relative_to(draft.files) for path in draft.files.rglob("*") if path.is_file()}
-        for file, name in (written | draft.adopted).items():
-            target = folder / name
-            target.parent.mkdir(exist_ok=True)
-            file.replace(target)
-            # QGIS would go on using the index or statistics of the file that was there.
-            for stale in (target.with_suffix(".qix"), target.with_name(f"{target.name}.aux.xml")):
-                with suppress(FileNotFoundError):
-                    stale.unlink()
+        for file, name in draft.adopted.items():
+            if file != folder / name:
+                move(file, folder / name)
+        move_into(folder, draft.files)
 
 
 def _copy(source: sqlite3.Connection, target: sqlite3.Connection) -> None:

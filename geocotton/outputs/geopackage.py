@@ -51,12 +51,16 @@ class GeoPackage:
             rows = sql.execute("SELECT key, value, is_json FROM run").fetchall()
         run = {key: json.loads(value) if is_json else value for key, value, is_json in rows}
         if run.get("format_version", 1) > FORMAT_VERSION:
-            raise GeocottonError(f"{self.path} was written by a newer geocotton. Upgrade geocotton to use it.")
+            raise GeocottonError(
+                f"{self.path} was written by a newer geocotton. Upgrade geocotton to use it."
+            )
         return run
 
     def write_run(self, run: Mapping[str, Any]) -> None:
         rows = [
-            (key, str(value), False) if isinstance(value, str | Path) else (key, json.dumps(value, default=str, ensure_ascii=False), True)
+            (key, str(value), False)
+            if isinstance(value, str | Path)
+            else (key, json.dumps(value, default=str, ensure_ascii=False), True)
             for key, value in run.items()
         ]
         self.write_table("run", pd.DataFrame(rows, columns=["key", "value", "is_json"]))
@@ -67,13 +71,17 @@ class GeoPackage:
             return empty_layer(name, crs)
         frame = pyogrio.read_dataframe(self.path, layer=name, force_2d=True, on_invalid="fix", **options)
         if frame.crs is None or frame.crs.is_engineering or frame.crs.name.startswith("Undefined"):
-            raise GeocottonError(f"Layer {name} of {self.path} has no coordinate system (CRS). Assign one in QGIS.")
+            raise GeocottonError(
+                f"Layer {name} of {self.path} has no coordinate system (CRS). Assign one in QGIS."
+            )
         return conform(name, frame.to_crs(crs) if crs else frame)
 
     def write(self, name: str, frame: gpd.GeoDataFrame) -> None:
         """Replace one layer and leave the others."""
         kind = LAYERS[name].geometry
-        self.write_table(name, conform(name, frame), geometry_type=kind, promote_to_multi=kind.startswith("Multi"))
+        self.write_table(
+            name, conform(name, frame), geometry_type=kind, promote_to_multi=kind.startswith("Multi")
+        )
 
     def append(self, name: str, frame: gpd.GeoDataFrame) -> None:
         """Add rows to a layer of the user's, whatever they have done to its columns."""
@@ -94,7 +102,12 @@ class GeoPackage:
             with self.sql() as sql:
                 sql.execute(f'DROP TABLE "{name}"')
                 sql.execute(f'DROP TABLE IF EXISTS "rtree_{name}_geom"')
-                for register in ("gpkg_extensions", "gpkg_geometry_columns", "gpkg_ogr_contents", "gpkg_contents"):
+                for register in (
+                    "gpkg_extensions",
+                    "gpkg_geometry_columns",
+                    "gpkg_ogr_contents",
+                    "gpkg_contents",
+                ):
                     sql.execute(f"DELETE FROM {register} WHERE table_name = ?", (name,))
 
     def pictures(self) -> dict[str, bytes]:

@@ -10,13 +10,18 @@ import shapely
 
 from geocotton.analysis.cells import NOT_ASSESSED, Lattice
 from geocotton.conditions import HEALTHY, UNCERTAIN, readable
-from geocotton.ground import apply
 from geocotton.outputs.page import data_url, geometries, lat_lon, write_page
-from geocotton.outputs.palette import INCIDENCE_CLASSES, UNKNOWN_GROUND, cell_picture, condition_colours, incidence_labels
-from geocotton.outputs.pictures import encode
+from geocotton.outputs.palette import (
+    INCIDENCE_CLASSES,
+    UNKNOWN_GROUND,
+    cell_picture,
+    condition_colours,
+    incidence_labels,
+)
 from geocotton.outputs.result import Result
 from geocotton.outputs.summary import Summary, area_text, percent, ranked, title
 from geocotton.outputs.templating import render
+from geocotton.outputs.webp import encode
 
 MAX_PLANTS = 20_000
 MAX_HOTSPOTS = 5000
@@ -30,7 +35,10 @@ def base_layers(result: Result) -> dict[str, Any]:
     return {
         "us": result.run["units"] == "us",
         "bounds": lat_lon(np.array([[west, south], [west, north], [east, north], [east, south]]), result.crs),
-        "mosaic": {"url": data_url(result.pictures["mosaic"]), "corners": lat_lon(np.array(result.run["preview_corners"]), result.crs)},
+        "mosaic": {
+            "url": data_url(result.pictures["mosaic"]),
+            "corners": lat_lon(np.array(result.run["preview_corners"]), result.crs),
+        },
         "fields": geometries(result.fields),
         "notSurveyed": geometries(result.not_surveyed),
     }
@@ -41,28 +49,40 @@ def write_map(path: Path, result: Result, reports: gpd.GeoDataFrame, summary: Su
     hotspots = ranked(result.hotspots).head(MAX_HOTSPOTS)
     colours = condition_colours([*result.conditions, *reports["condition"]])
     lattice = Lattice.of(result.cells)
-    rows, columns = lattice.grid.shape
     plants = result.detections.nlargest(MAX_PLANTS, "confidence")
-    spots = [_hotspot(row, shape, units) for row, shape in zip(hotspots.itertuples(), geometries(hotspots), strict=True)]
+    spots = [
+        _hotspot(row, shape, units)
+        for row, shape in zip(hotspots.itertuples(), geometries(hotspots), strict=True)
+    ]
     points = result.scouting_points
     data = base_layers(result) | {
         "title": title(result),
         "colours": colours,
         "cells": {
             "url": data_url(encode(cell_picture(result.cells, lattice), lossless=True)),
-            "corners": lat_lon(apply(lattice.grid.transform, np.array([[0, 0], [columns, 0], [0, rows]])), result.crs),
+            "corners": lat_lon(lattice.grid.corners, result.crs),
         },
         "hotspots": spots,
-        "crops": {name.partition("/")[2]: data_url(image) for name, image in result.pictures.items() if name.startswith("patch/")},
+        "crops": {
+            name.partition("/")[2]: data_url(image)
+            for name, image in result.pictures.items()
+            if name.startswith("patch/")
+        },
         "zones": geometries(result.spray_zones.nlargest(MAX_HOTSPOTS, "area_ha")),
         "plants": {
-            "label": "Sick plants" + (f" (surest {MAX_PLANTS:,})" if len(result.detections) > MAX_PLANTS else ""),
+            "label": "Sick plants"
+            + (f" (surest {MAX_PLANTS:,})" if len(result.detections) > MAX_PLANTS else ""),
             "at": lat_lon(shapely.get_coordinates(plants.centroid), result.crs),
             "condition": plants["condition"].tolist(),
         },
         "points": [
             {"at": at, "order": int(order), "purpose": purpose}
-            for at, order, purpose in zip(lat_lon(shapely.get_coordinates(points.geometry), result.crs), points["order"], points["purpose"], strict=True)
+            for at, order, purpose in zip(
+                lat_lon(shapely.get_coordinates(points.geometry), result.crs),
+                points["order"],
+                points["purpose"],
+                strict=True,
+            )
         ],
         "reports": _reports(result, reports),
     }
@@ -74,7 +94,11 @@ def write_map(path: Path, result: Result, reports: gpd.GeoDataFrame, summary: Su
         unlisted=len(result.hotspots) - MAX_LISTED,
         colours=colours,
         fields=[
-            (row.name, area_text(row.surveyed_ha * 1e4, units), "not assessed" if pd.isna(row.affected_ha) else area_text(row.affected_ha * 1e4, units))
+            (
+                row.name,
+                area_text(row.surveyed_ha * 1e4, units),
+                "not assessed" if pd.isna(row.affected_ha) else area_text(row.affected_ha * 1e4, units),
+            )
             for row in result.fields.itertuples()
         ],
         conditions=[(readable(name), colours[name]) for name in hotspots["condition"].unique()],
@@ -117,13 +141,20 @@ def _reports(result: Result, reports: gpd.GeoDataFrame) -> list[dict[str, Any]]:
     """Photos come first in ``reports``, in the order of ``ground_truth``."""
     photos, observations = result.ground_truth, result.observations
     captions = [
-        f"{row.file}: {readable(row.condition or UNCERTAIN)}" + (f" ({percent(row.confidence)} sure)" if row.condition != UNCERTAIN else "")
+        f"{row.file}: {readable(row.condition or UNCERTAIN)}"
+        + (f" ({percent(row.confidence)} sure)" if row.condition != UNCERTAIN else "")
         for row in photos.itertuples()
     ]
-    captions += [f"Scout: {readable(row.observed or UNCERTAIN)}. {row.note or ''}" for row in observations.itertuples()]
+    captions += [
+        f"Scout: {readable(row.observed or UNCERTAIN)}. {row.note or ''}" for row in observations.itertuples()
+    ]
     keys = [*photos["sha256"], *[None] * len(observations)]
-    placed = reports.assign(caption=captions, key=keys)[~(reports.geometry.isna() | reports.geometry.is_empty)]
-    placed = placed.assign(dull=placed["condition"].isin([HEALTHY, UNCERTAIN])).sort_values("dull", kind="stable")
+    placed = reports.assign(caption=captions, key=keys)[
+        ~(reports.geometry.isna() | reports.geometry.is_empty)
+    ]
+    placed = placed.assign(dull=placed["condition"].isin([HEALTHY, UNCERTAIN])).sort_values(
+        "dull", kind="stable"
+    )
     return [
         {
             "at": lat_lon(shapely.get_coordinates(row.geometry)[0], result.crs),
@@ -131,7 +162,9 @@ def _reports(result: Result, reports: gpd.GeoDataFrame) -> list[dict[str, Any]]:
             "caption": row.caption,
             "hotspot": None if pd.isna(row.hotspot) else int(row.hotspot),
             "missed": bool(pd.isna(row.hotspot) and not row.dull),
-            "url": data_url(image) if index < MAX_PHOTOS and (image := result.pictures.get(f"photo/{row.key}")) else None,
+            "url": data_url(image)
+            if index < MAX_PHOTOS and (image := result.pictures.get(f"photo/{row.key}"))
+            else None,
         }
         for index, row in enumerate(placed.itertuples())
     ]

@@ -42,7 +42,9 @@ def lat_lon(points: np.ndarray, crs: str) -> list:
 def geometries(layer: gpd.GeoDataFrame) -> list[dict]:
     """GeoJSON geometry for each row."""
     crs = layer.crs.to_string()
-    shapes = shapely.transform(layer.geometry.simplify(0.02).to_numpy(), lambda xy: reproject(xy, crs, WGS84).round(7))
+    shapes = shapely.transform(
+        layer.geometry.simplify(0.02).to_numpy(), lambda xy: reproject(xy, crs, WGS84).round(7)
+    )
     return [json.loads(text) for text in shapely.to_geojson(shapes)]
 
 
@@ -50,16 +52,25 @@ def write_page(path: Path, script: str, panel: str, data: dict[str, Any]) -> Non
     """``script`` names a template that defines ``draw(map, data)``; ``panel`` is finished HTML."""
     leaflet = folium.Map(tiles=None, prefer_canvas=True, zoom_control=False, max_zoom=24, zoom_snap=0.25)
     leaflet.default_js, leaflet.default_css = [], []
+    vars(leaflet)["glyphicons_css"] = ""  # it names a font on the web
     page: Any = leaflet.get_root()
 
     def asset(name: str) -> str:
         return (_HERE / name).read_text("utf-8")
 
     head = render("head.html", title=data["title"], policy=_POLICY)
-    page.header.add_child(_Verbatim(f"{head}<style>{asset('vendor/leaflet.css')}</style><script>{asset('vendor/leaflet.js')}</script>"))
+    page.header.add_child(
+        _Verbatim(
+            f"{head}<style>{asset('vendor/leaflet.css')}</style><script>{asset('vendor/leaflet.js')}</script>"
+        )
+    )
     # The user's text travels only as JSON that cannot close its tag, and is shown only as text.
     payload = json.dumps(data, separators=(",", ":"), allow_nan=False).replace("<", "\\u003c")
-    page.html.add_child(_Verbatim(f'<style>{asset("templates/page.css")}</style>{panel}<script type="application/json" id="data">{payload}</script>'))
+    page.html.add_child(
+        _Verbatim(
+            f'<style>{asset("templates/page.css")}</style>{panel}<script type="application/json" id="data">{payload}</script>'
+        )
+    )
     start = f'addEventListener("DOMContentLoaded", () => draw({leaflet.get_name()}, JSON.parse(document.getElementById("data").textContent)));'
     page.script.add_child(_Verbatim(asset("templates/page.js") + asset(f"templates/{script}") + start))
     path.write_text(page.render(), "utf-8")

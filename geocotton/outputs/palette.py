@@ -20,7 +20,13 @@ _CONDITIONS = {
     "uncertain": "#999999",
 }
 _OTHERS = ("#332288", "#aa4499", "#882255", "#88ccee", "#cc6677", "#ddcc77")
-INCIDENCE_CLASSES = ((0.05, "#fee391"), (0.2, "#fe9929"), (0.4, "#d94801"), (0.6, "#a50f15"), (0.8, "#4a0a2a"))
+INCIDENCE_CLASSES = (
+    (0.05, "#fee391"),
+    (0.2, "#fe9929"),
+    (0.4, "#d94801"),
+    (0.6, "#a50f15"),
+    (0.8, "#4a0a2a"),
+)
 """The lower edge and colour of each class."""
 UNKNOWN_GROUND = "#8c8c8c"
 
@@ -41,8 +47,16 @@ def _rgba(colour: str) -> list[int]:
 
 def cell_picture(cells: gpd.GeoDataFrame, lattice: Lattice) -> np.ndarray:
     """RGBA, a pixel for each cell: incidence, or discolouring where no plant was judged; grey if neither tells."""
-    table = np.array([[0, 0, 0, 0], *(_rgba(colour) for _, colour in INCIDENCE_CLASSES), _rgba(UNKNOWN_GROUND)], np.uint8)
+    table = np.array(
+        [[0, 0, 0, 0], *(_rgba(colour) for _, colour in INCIDENCE_CLASSES), _rgba(UNKNOWN_GROUND)], np.uint8
+    )
     by_colour = cells["discolored_share"].where(cells["patch"].fillna(0) > 0)
-    index = np.searchsorted([edge for edge, _ in INCIDENCE_CLASSES], np.nan_to_num(np.fmax(cells["incidence"], by_colour)), "right")
-    unknown = (cells["status"] == NOT_ASSESSED).to_numpy()
+    index = np.searchsorted(
+        [edge for edge, _ in INCIDENCE_CLASSES],
+        np.nan_to_num(np.fmax(cells["incidence"], by_colour)),
+        "right",
+    )
+    unknown = (
+        (cells["status"] == NOT_ASSESSED) & (cells["seen_m2"] > 0.25 * lattice.grid.size_m**2)
+    ).to_numpy()
     return table[lattice.raster(np.where(unknown, len(table) - 1, index))]

@@ -40,12 +40,26 @@ def _rgba(colour: str, opacity: float = 1) -> str:
     return ",".join(map(str, [*bytes.fromhex(colour[1:]), round(255 * opacity)]))
 
 
-def _area(colour: str, opacity: float = 0, line: str = "solid", width: float = 0.5, fill: str = "solid") -> dict[str, object]:
-    return {"color": _rgba(colour, opacity), "style": fill, "outline_color": _rgba(colour), "outline_style": line, "outline_width": width}
+def _area(
+    colour: str, opacity: float = 0, line: str = "solid", width: float = 0.5, fill: str = "solid"
+) -> dict[str, object]:
+    return {
+        "color": _rgba(colour, opacity),
+        "style": fill,
+        "outline_color": _rgba(colour),
+        "outline_style": line,
+        "outline_width": width,
+    }
 
 
 def _point(colour: str, shape: str = "circle") -> dict[str, object]:
-    return {"color": _rgba(colour), "name": shape, "size": 3, "outline_color": _rgba("#000000"), "outline_width": 0.3}
+    return {
+        "color": _rgba(colour),
+        "name": shape,
+        "size": 3,
+        "outline_color": _rgba("#000000"),
+        "outline_width": 0.3,
+    }
 
 
 def _is(column: str, value: str) -> str:
@@ -62,13 +76,23 @@ def layer_styles(result: Result) -> dict[str, Style]:
     hidden = dict.fromkeys(("fid", "stratum", "stratum_ha"), "Hidden")
 
     def by_condition(column: str, shape: str | None, among: list[str]) -> list[Rule]:
-        looks = {name: _point(colours[name], shape) if shape else _area(colours[name], width=0.3) for name in [*among, UNCERTAIN]}
+        looks = {
+            name: _point(colours[name], shape) if shape else _area(colours[name], width=0.3)
+            for name in [*among, UNCERTAIN]
+        }
         other = looks.pop(UNCERTAIN)
-        return [*(Rule(readable(name), _is(column, name), look) for name, look in looks.items()), Rule("other", "ELSE", other)]
+        return [
+            *(Rule(readable(name), _is(column, name), look) for name, look in looks.items()),
+            Rule("other", "ELSE", other),
+        ]
 
     evidence = {CONFIRMED: (0.4, "solid", 1.0), SUSPECTED: (0.05, "dash", 0.7), CONTRADICTED: (0, "dot", 0.4)}
     spots = [
-        Rule(f"{readable(name)}, {kind}", f"{_is('condition', name)} AND {_is('evidence', kind)}", _area(colours[name], *evidence[kind]))
+        Rule(
+            f"{readable(name)}, {kind}",
+            f"{_is('condition', name)} AND {_is('evidence', kind)}",
+            _area(colours[name], *evidence[kind]),
+        )
         for name, kind in sorted(set(zip(hotspots["condition"], hotspots["evidence"], strict=True)))
     ]
     edges = [edge for edge, _ in INCIDENCE_CLASSES] + [2]
@@ -110,7 +134,9 @@ def store_styles(result: Result) -> None:
     """Put default styles in the GeoPackage. One that the user saved there stays the default."""
     package, styles = result.package, layer_styles(result)
     if "layer_styles" not in package.tables():
-        columns = {name: pd.Series(dtype=bool if name == "useAsDefault" else object) for name in _STYLE_COLUMNS}
+        columns = {
+            name: pd.Series(dtype=bool if name == "useAsDefault" else object) for name in _STYLE_COLUMNS
+        }
         package.write_table("layer_styles", pd.DataFrame(columns), layer_options={"FID": "id"})
     with package.sql() as sql:
         sql.execute("DELETE FROM layer_styles WHERE styleName = 'geocotton'")
@@ -119,7 +145,10 @@ def store_styles(result: Result) -> None:
         sql.executemany(
             "INSERT INTO layer_styles (f_table_catalog, f_table_schema, f_table_name, f_geometry_column, styleName, styleQML, useAsDefault)"
             " VALUES ('', '', ?, ?, 'geocotton', ?, ?)",
-            [(name, geometry[name], render("style.qml", style=style), name not in theirs) for name, style in styles.items()],
+            [
+                (name, geometry[name], render("style.qml", style=style), name not in theirs)
+                for name, style in styles.items()
+            ],
         )
 
 
@@ -130,11 +159,17 @@ def write_project(files: Path, result: Result, folder: Path) -> None:
         return
     styles, mosaic = layer_styles(result), result.run["mosaic"]
     if "://" in mosaic:
-        mosaic = f"/vsis3/{mosaic.removeprefix('s3://')}" if mosaic.startswith("s3://") else f"/vsicurl/{mosaic}"
+        mosaic = (
+            f"/vsis3/{mosaic.removeprefix('s3://')}" if mosaic.startswith("s3://") else f"/vsicurl/{mosaic}"
+        )
     elif not Path(mosaic).is_absolute():
         mosaic = f"./{mosaic}"
     with result.package.sql() as sql:
-        systems = dict(sql.execute("SELECT table_name, definition FROM gpkg_geometry_columns JOIN gpkg_spatial_ref_sys USING (srs_id)"))
+        systems = dict(
+            sql.execute(
+                "SELECT table_name, definition FROM gpkg_geometry_columns JOIN gpkg_spatial_ref_sys USING (srs_id)"
+            )
+        )
     text = render(
         "project.qgs",
         marker=_MARKER,

@@ -7,7 +7,7 @@ from typing import Any
 
 import geopandas as gpd
 
-from geocotton.analysis.evidence import gather_reports
+from geocotton.analysis.evidence import gather_reports, nearest_within_error
 from geocotton.conditions import CANOPY_GAP, CONDITIONS, HEALTHY, UNCERTAIN, canonical, refuse_misspelt
 from geocotton.errors import GeocottonError, did_you_mean
 from geocotton.geometry import polygons
@@ -17,10 +17,19 @@ from geocotton.outputs.geopackage import NAME, GeoPackage
 
 # What scouts write when they found nothing, or could not tell. None of it may confirm a hotspot.
 _SCOUTS_WORDS = {
-    **dict.fromkeys(("none", "nothing", "no", "ok", "clean", "clear", "fine", "good", "normal", "0"), HEALTHY),
+    **dict.fromkeys(
+        ("none", "nothing", "no", "ok", "clean", "clear", "fine", "good", "normal", "0"), HEALTHY
+    ),
     **dict.fromkeys(("?", "unknown", "unsure", "n/a", "#n/a", "na", "null"), UNCERTAIN),
 }
-_OVERRIDE_WORDS = {"spray": "spray", "include": "spray", "treat": "spray", "none": "none", "exclude": "none", "no_spray": "none"}
+_OVERRIDE_WORDS = {
+    "spray": "spray",
+    "include": "spray",
+    "treat": "spray",
+    "none": "none",
+    "exclude": "none",
+    "no_spray": "none",
+}
 
 
 @dataclass
@@ -70,6 +79,13 @@ class Result:
     def reports(self) -> gpd.GeoDataFrame:
         return gather_reports(self.ground_truth, self.observations)
 
+    def joined_reports(self) -> gpd.GeoDataFrame:
+        """``reports`` with the number of the ``hotspot`` that each one is in, as the layers now stand."""
+        reports = self.reports()
+        return reports.assign(
+            hotspot=self.hotspots["number"].reindex(nearest_within_error(reports, self.hotspots)).array
+        )
+
     def store(self, **layers: gpd.GeoDataFrame) -> None:
         for name, layer in layers.items():
             self.layers[name] = conform(name, layer)
@@ -86,7 +102,9 @@ class Result:
         rows = rows[rows.geometry.notna()]
         actions = [canonical(text or "") for text in rows["action"]]
         for action in set(actions) - set(_OVERRIDE_WORDS):
-            raise GeocottonError(f"{where}: `{action}` is not an action.{did_you_mean(action, _OVERRIDE_WORDS.values())}")
+            raise GeocottonError(
+                f"{where}: `{action}` is not an action.{did_you_mean(action, _OVERRIDE_WORDS.values())}"
+            )
         conditions = [canonical(text or "") or None for text in rows["condition"]]
         refuse_misspelt(filter(None, conditions), self.conditions, where)
         rows = rows.assign(action=[_OVERRIDE_WORDS[action] for action in actions], condition=conditions)
@@ -98,7 +116,9 @@ def open_result(folder: str | Path, hotspots: bool = False) -> Result:
     package = GeoPackage(Path(folder) if Path(folder).name == NAME else Path(folder) / NAME)
     run = package.run()
     if "crs" not in run:
-        raise GeocottonError(f"{folder} holds no geocotton result. Give the folder that `geocotton run` wrote.")
+        raise GeocottonError(
+            f"{folder} holds no geocotton result. Give the folder that `geocotton run` wrote."
+        )
     if hotspots and "hotspots" not in package.tables():
         raise GeocottonError(f"{folder} has detections but no hotspots yet. Run `geocotton run` on it first.")
     return Result(package, run)

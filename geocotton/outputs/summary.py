@@ -54,7 +54,9 @@ def summarise(result: Result, reports: gpd.GeoDataFrame, field: str | None = Non
     fields = result.fields if field is None else result.fields[result.fields["name"] == field]
     hotspots = result.hotspots[result.hotspots["field"].isin(fields["name"])]
     standing = hotspots[hotspots["evidence"] != CONTRADICTED]
-    area, surveyed, assessed, affected = 1e4 * fields[["area_ha", "surveyed_ha", "assessed_ha", "affected_ha"]].sum()
+    area, surveyed, assessed, affected = (
+        1e4 * fields[["area_ha", "surveyed_ha", "assessed_ha", "affected_ha"]].sum()
+    )
 
     if len(standing):
         headline = f"{area_text(affected, units)} affected in {counted(len(standing), 'hotspot')}"
@@ -66,13 +68,18 @@ def summarise(result: Result, reports: gpd.GeoDataFrame, field: str | None = Non
         detail += f" Another {area_text(area - surveyed, units)} was not surveyed."
 
     missed = missed_by_air(reports, fields)["condition"].value_counts()
-    alerts = [f"The air missed {readable(name)}: found at {counted(n, 'place')} outside every hotspot." for name, n in missed.items()]
+    alerts = [
+        f"The air missed {readable(name)}: found at {counted(n, 'place')} outside every hotspot."
+        for name, n in missed.items()
+    ]
     accuracy = [
         f"{e.name}: {e.value:.0%} (95% interval {e.low:.0%} to {e.high:.0%}, {e.points} random points)."
         for e in map_accuracy(result.cells, result.observations)
     ]
     limits = [*accuracy, result.run["caveat"], HIDDEN_PESTS]
-    return Summary(headline, detail, alerts + result.run["notes"], _next_steps(result, standing, len(missed) > 0), limits)
+    return Summary(
+        headline, detail, alerts + result.run["notes"], _next_steps(result, standing, len(missed) > 0), limits
+    )
 
 
 def _next_steps(result: Result, standing: gpd.GeoDataFrame, missed: bool) -> list[str]:

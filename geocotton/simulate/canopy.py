@@ -37,6 +37,7 @@ _DEFORMED = {"curl_virus": (0.8, 0.7, 0.35), "fusarium_wilt": (0.95, 0.7, 0.2)}
 class _Variety:
     green: np.ndarray
     leaf_m: float
+    aspect: float
     lobing: float
     contrast: float
     vividness: float
@@ -56,6 +57,7 @@ def paint_canopy(
     variety = _Variety(
         green=rng.dirichlet(np.full(len(_GREENS), 0.35)) @ _GREENS,
         leaf_m=rng.uniform(0.045, 0.07) if spec.stage == "seedling" else rng.uniform(0.07, 0.14),
+        aspect=spec.leaf_aspect,
         lobing=rng.uniform(0.1, 0.45),
         contrast=rng.uniform(0.45, 0.8),
         vividness=rng.uniform(0.65, 1),
@@ -89,7 +91,7 @@ def _leaves(
     spec: FieldSpec, plants: Plants, variety: _Variety, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Position in metres, height (0..1) and kind of every leaf, flower, boll and weed."""
-    density = rng.uniform(11, 15) * (0.35 if spec.stage == "defoliated" else 1)
+    density = rng.uniform(11, 15) * (0.35 if spec.stage == "defoliated" else 1) * spec.leafiness
     counts = (density * (plants.radius_m / variety.leaf_m) ** 2).astype(int) + 3
     owner = np.repeat(np.arange(len(counts)), counts)
     n = len(owner)
@@ -157,7 +159,7 @@ def _blade(
 
     frame = 2 * TEXTURE_PX
     turn = cv2.getRotationMatrix2D((0, 0), rng.uniform(0, 360), 1)[:, :2]
-    turn = turn * (1, squash * rng.uniform(0.7, 1))
+    turn = turn * (1, squash * variety.aspect * rng.uniform(0.7, 1))
     warp = np.column_stack([turn, frame / 2 - turn @ np.full(2, TEXTURE_PX / 2)])
     leaf = np.dstack([texture * cover[..., None], cover]).astype(np.float32)
     leaf = cv2.warpAffine(leaf, warp, (frame, frame))

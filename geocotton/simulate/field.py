@@ -70,7 +70,7 @@ def simulate_field(
     throw_px = -sun * plants.radius_m.max(initial=0) * look_rng.uniform(0.1, 0.8) / gsd_m
     shadow = cv2.warpAffine(cover, np.column_stack([np.eye(2), throw_px]), shape[::-1])
     shadow = cv2.GaussianBlur(shadow, (0, 0), 0.012 / gsd_m) * look_rng.uniform(0.2, 0.75)
-    ground *= (1 - shadow[..., None] * np.array([1, 0.97, 0.85], np.float32))
+    ground *= 1 - shadow[..., None] * np.array([1, 0.97, 0.85], np.float32)
     scene = ground * (1 - cover[..., None]) + canopy[..., :3]
     return Field(spec, _photograph(scene, gsd_m, look_rng), gsd_m, plants)
 

@@ -44,6 +44,10 @@ class FieldSpec:
     row_angle_deg: float = 0.0
     hedge: bool = False
     """Rows with no visible break between plants; a "plant" is then a plant-sized stretch."""
+    leafiness: float = 1.0
+    """Below 1, plants are open and the soil shows through them."""
+    leaf_aspect: float = 1.0
+    """Width over length of a leaf; about 0.25 looks like a grass."""
     missing_share: float = 0.03
     weeds_per_m2: float = 0.2
     seed: int = 0

@@ -64,7 +64,9 @@ def fit_palette(samples: list[tuple[np.ndarray, np.ndarray]]) -> Palette:
     table[_is_green(hue, saturation, value)] = Cover.GREEN
     table[sick & (hue >= 10) & (hue < 44) & (saturation > 0.4) & (value < 190)] = Cover.BROWN
     table[sick & ((hue < 10) | (hue > 325)) & (saturation > 0.35)] = Cover.RED
-    table[sick & (hue >= 44) & (hue < yellow_below) & (saturation > np.where(hue < 52, 0.45, 0.36))] = Cover.YELLOW
+    table[sick & (hue >= 44) & (hue < yellow_below) & (saturation > np.where(hue < 52, 0.45, 0.36))] = (
+        Cover.YELLOW
+    )
     table[(saturation < 0.14) & (value > max(190, soil_value + 30))] = Cover.WHITE
     return Palette(table)
 

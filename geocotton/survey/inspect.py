@@ -43,7 +43,19 @@ def open_mosaic(source: str | Path, bands: str | None = None) -> Mosaic:
         crs = utm if dataset.crs.to_string() == utm else dataset.crs.to_wkt()
         striped = dataset.block_shapes[0][1] == dataset.width
         overviews = tuple(dataset.overviews(encoding.bands[0]))
-        return Mosaic(path, dataset.width, dataset.height, crs, dataset.transform, utm, pixel_m, encoding, striped, overviews, notes)
+        return Mosaic(
+            path,
+            dataset.width,
+            dataset.height,
+            crs,
+            dataset.transform,
+            utm,
+            pixel_m,
+            encoding,
+            striped,
+            overviews,
+            notes,
+        )
 
 
 def _place(dataset: Any, name: str) -> tuple[str, tuple[float, float]]:
@@ -60,7 +72,9 @@ def _place(dataset: Any, name: str) -> tuple[str, tuple[float, float]]:
     except ProjError:
         longitude = latitude = np.nan
     if not (abs(latitude) <= 84 and abs(longitude) <= 360):
-        raise GeocottonError(f"The CRS of {name} does not put it anywhere on Earth. Assign the right CRS in QGIS.")
+        raise GeocottonError(
+            f"The CRS of {name} does not put it anywhere on Earth. Assign the right CRS in QGIS."
+        )
     utm = utm_crs(longitude, latitude)
     ground = reproject(probes, crs, utm)
     across, down = np.linalg.norm(ground[1:] - ground[0], axis=1).tolist()
@@ -72,7 +86,9 @@ def _place(dataset: Any, name: str) -> tuple[str, tuple[float, float]]:
     return utm, (across, down)
 
 
-def sample_windows(left: int, top: int, right: int, bottom: int, side: int) -> Iterator[list[tuple[int, ...]]]:
+def sample_windows(
+    left: int, top: int, right: int, bottom: int, side: int
+) -> Iterator[list[tuple[int, ...]]]:
     """Ever denser, evenly spread sets of squares in a rectangle, for a caller to stop when it has enough."""
     for count in (5, 12, 32):
         spans = []
@@ -114,12 +130,16 @@ def _encoding(dataset: Any, name: str, chosen: str | None) -> tuple[Encoding, tu
     return encoding if dataset.dtypes[0] == "uint8" else replace(encoding, white=_white(colours)), notes
 
 
-def _colour_bands(dataset: Any, name: str, roles: list[str], chosen: str | None) -> tuple[tuple[int, ...], bool]:
+def _colour_bands(
+    dataset: Any, name: str, roles: list[str], chosen: str | None
+) -> tuple[tuple[int, ...], bool]:
     """The red, green and blue band numbers, and whether anything said so."""
     if chosen:
         bands = tuple(int(number) for number in chosen.split(","))
         if not all(1 <= band <= dataset.count for band in bands):
-            raise GeocottonError(f"--bands {chosen}: {name} has bands 1 to {dataset.count}. Choose among them.")
+            raise GeocottonError(
+                f"--bands {chosen}: {name} has bands 1 to {dataset.count}. Choose among them."
+            )
         return bands, True
     for labels in ([(text or "").strip().lower() for text in dataset.descriptions], roles):
         if {"red", "green", "blue"} <= set(labels):

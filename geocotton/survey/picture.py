@@ -13,7 +13,9 @@ Runner = Callable[[Sequence[np.ndarray]], Iterable[Sequence[np.ndarray]]]
 """Gives a detector's outputs for each RGB uint8 tile, as a runtime's ``run`` does."""
 
 
-def detect_in_picture(image: np.ndarray, run: Runner, info: DetectorInfo, tile_px: int) -> tuple[np.ndarray, np.ndarray]:
+def detect_in_picture(
+    image: np.ndarray, run: Runner, info: DetectorInfo, tile_px: int
+) -> tuple[np.ndarray, np.ndarray]:
     """Boxes ``[n, 4]`` and class scores ``[n, C]`` in an RGB picture at the model's resolution."""
     tiling = Tiling.covering(image.shape[1], image.shape[0], tile_px, info.overlap_percent)
     windows = tiling.all_windows()

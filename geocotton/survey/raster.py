@@ -25,7 +25,13 @@ _NEAR_ENOUGH = 0.05
 @contextmanager
 def opened(path: str, overview: int | None = None) -> Iterator[Any]:
     """A dataset for one thread. Any failure to read it, now or in the block, is a clear error."""
-    options = {"GDAL_CACHEMAX": 128 << 20, "GDAL_HTTP_TIMEOUT": 60, "GDAL_HTTP_CONNECTTIMEOUT": 10, "GDAL_HTTP_MAX_RETRY": 2, "GDAL_HTTP_RETRY_DELAY": 1}
+    options = {
+        "GDAL_CACHEMAX": 128 << 20,
+        "GDAL_HTTP_TIMEOUT": 60,
+        "GDAL_HTTP_CONNECTTIMEOUT": 10,
+        "GDAL_HTTP_MAX_RETRY": 2,
+        "GDAL_HTTP_RETRY_DELAY": 1,
+    }
     if is_remote(path):
         options["GDAL_DISABLE_READDIR_ON_OPEN"] = "EMPTY_DIR"  # type: ignore[assignment]
     warnings.filterwarnings("ignore", category=NotGeoreferencedWarning)
@@ -88,7 +94,10 @@ class Encoding:
         planes, valid = self.raw(dataset, window)
         if planes.dtype != np.uint8:
             with np.errstate(all="ignore"):
-                planes = [(plane.astype(np.float32) * (255 / self.white) + 0.5).clip(0, 255).astype(np.uint8) for plane in planes]  # type: ignore[assignment]
+                planes = [
+                    (plane.astype(np.float32) * (255 / self.white) + 0.5).clip(0, 255).astype(np.uint8)
+                    for plane in planes
+                ]  # type: ignore[assignment]
         for plane in planes:
             plane &= valid
         return cv2.merge(list(planes)), valid
@@ -131,7 +140,9 @@ class View:
 
     @property
     def size(self) -> tuple[int, int]:
-        return max(round(self.mosaic.width / self.step[0]), 1), max(round(self.mosaic.height / self.step[1]), 1)
+        return max(round(self.mosaic.width / self.step[0]), 1), max(
+            round(self.mosaic.height / self.step[1]), 1
+        )
 
     @property
     def gsd_m(self) -> float:
@@ -160,7 +171,9 @@ class View:
 
     def read_many(self, rectangles: Sequence[Sequence[int]]) -> list[tuple[np.ndarray, np.ndarray]]:
         """``read`` for several rectangles, opening the file once."""
-        levels = [level for level, factor in enumerate(self.mosaic.overviews) if factor <= min(self.step) * 1.01]
+        levels = [
+            level for level, factor in enumerate(self.mosaic.overviews) if factor <= min(self.step) * 1.01
+        ]
         with opened(self.mosaic.path, max(levels, default=None)) as dataset:
             return [self._read(dataset, np.array(box[:2]), np.array(box[2:])) for box in rectangles]
 
@@ -184,7 +197,9 @@ class View:
     def around(self, shape: shapely.Geometry) -> tuple[int, int, int, int] | None:
         """The rectangle of the view that holds a UTM shape, or None if the view misses it."""
         pixels = self.to_pixels(shapely.get_coordinates(shape))
-        low, high = (edge.round().clip(0, self.size).astype(int).tolist() for edge in (pixels.min(0), pixels.max(0)))
+        low, high = (
+            edge.round().clip(0, self.size).astype(int).tolist() for edge in (pixels.min(0), pixels.max(0))
+        )
         return (low[0], low[1], high[0], high[1]) if low[0] < high[0] and low[1] < high[1] else None
 
 

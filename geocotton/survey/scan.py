@@ -55,7 +55,13 @@ def scan(
 ) -> Scan:
     """Survey ``mosaic`` inside ``boundary`` (UTM); without a detector, for colour alone."""
     job, blocks = _plan(mosaic, detector, device, boundary, cell_m, compute)
-    common = (_identity(mosaic.path), replace(mosaic, path=""), job.view.step, job.tiling, job.region.wkb if job.region else None)
+    common = (
+        _identity(mosaic.path),
+        replace(mosaic, path=""),
+        job.view.step,
+        job.tiling,
+        job.region.wkb if job.region else None,
+    )
     canopy_cache = Cache(cache / "canopy", *common, job.grid, job.palette.table.tobytes())
     plant_cache = Cache(cache / "plants", *common, detector.model.sha256, device) if detector else None
 
@@ -96,8 +102,12 @@ def scan(
         room += part[: room.shape[0], : room.shape[1]]
     if not area[..., Cover.GROUND :].any():
         where = " inside the boundary" if boundary else ""
-        raise GeocottonError(f"Every pixel of {public_name(mosaic.path)}{where} is masked or empty. Check it in QGIS.")
-    found = Boxes.joined([plants.pop(index) for index in sorted(plants)], len(detector.info.classes) if detector else 1)
+        raise GeocottonError(
+            f"Every pixel of {public_name(mosaic.path)}{where} is masked or empty. Check it in QGIS."
+        )
+    found = Boxes.joined(
+        [plants.pop(index) for index in sorted(plants)], len(detector.info.classes) if detector else 1
+    )
     return Scan(job.view, job.grid, area, *merge_seams(found, job.tiling), preview, preview_px)
 
 
@@ -114,11 +124,20 @@ def _identity(path: str) -> object:
     with opened(path) as dataset:
         # A mask or overviews may lie beside the mosaic, and a VRT only points at its pixels.
         # QGIS writes statistics to .aux.xml on a mere look; what else it holds is in the Mosaic.
-        return [file_identity(file) for file in dataset.files if Path(file).is_file() and not file.endswith(".aux.xml")]
+        return [
+            file_identity(file)
+            for file in dataset.files
+            if Path(file).is_file() and not file.endswith(".aux.xml")
+        ]
 
 
 def _plan(
-    mosaic: Mosaic, detector: DetectorFile | None, device: str, boundary: shapely.Geometry | None, cell_m: float, compute: Compute
+    mosaic: Mosaic,
+    detector: DetectorFile | None,
+    device: str,
+    boundary: shapely.Geometry | None,
+    cell_m: float,
+    compute: Compute,
 ) -> tuple[Job, list[Block]]:
     colour_m = min(max(mosaic.gsd_m, COLOUR_GSD_M), cell_m / 4)
     view = mosaic.at(detector.info.resolution_cm / 100 if detector else colour_m)
@@ -147,12 +166,16 @@ def _plan(
     across = math.ceil(tiling.counts[0] / math.ceil(tiling.counts[0] / across))
     blocks = plan_blocks(tiling, windows, across, max(int(budget / across), 1))
 
-    preview_step = math.ceil(max(math.sqrt(math.prod(view.size) / _PREVIEW_PX), max(view.size) / 8000) / colour_step)
+    preview_step = math.ceil(
+        max(math.sqrt(math.prod(view.size) / _PREVIEW_PX), max(view.size) / 8000) / colour_step
+    )
     expected = None
     if detector and (compute.client or device != "cpu"):
         expected = next(load(detector.model, "cpu").run([known_tile(detector)]))[0].copy()
     palette = _palette(view, colour_step, region)
-    return Job(view, tiling, grid, region, palette, colour_step, preview_step, detector, device, expected), blocks
+    return Job(
+        view, tiling, grid, region, palette, colour_step, preview_step, detector, device, expected
+    ), blocks
 
 
 def _palette(view: View, step: int, region: shapely.Geometry | None) -> Palette:
@@ -161,7 +184,10 @@ def _palette(view: View, step: int, region: shapely.Geometry | None) -> Palette:
     side = step * min(max(int(256 / step / max(view.step)), 16), 64)
     for squares in sample_windows(int(left), int(top), math.ceil(right), math.ceil(bottom), side):
         inside = [square for square in squares if region is None or region.intersects(shapely.box(*square))]
-        samples = [(shrink(rgb, step, step), shrink(valid, step, step) == 255) for rgb, valid in view.read_many(inside)]
+        samples = [
+            (shrink(rgb, step, step), shrink(valid, step, step) == 255)
+            for rgb, valid in view.read_many(inside)
+        ]
         if sum(valid.mean() for _, valid in samples) >= min(6, len(squares) / 4):
             break
     return fit_palette(samples)

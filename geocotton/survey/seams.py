@@ -2,9 +2,8 @@
 
 import numpy as np
 import shapely
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
+from geocotton.graph import groups_of
 from geocotton.inference.detector import Boxes
 from geocotton.survey.windows import Tiling
 
@@ -28,16 +27,20 @@ def merge_seams(found: Boxes, tiling: Tiling) -> tuple[np.ndarray, np.ndarray]:
     inner = np.hstack([found.window > 0, found.window < np.subtract(tiling.counts, 1)])
     depth = np.where(inner, np.abs(boxes - frames), np.inf).min(1)
 
-    first, second = _pairs(boxes, frames, found.window, np.flatnonzero(depth < tiling.overlap_px))
-    links = coo_array((np.ones(len(first), bool), (first, second)), shape=(len(boxes),) * 2)
-    count, plant = connected_components(links, directed=False)
+    pairs = _pairs(boxes, frames, found.window, np.flatnonzero(depth < tiling.overlap_px))
+    plant = groups_of(pairs.T, len(boxes))
+    count = plant.max() + 1
 
     area = (boxes[:, 2:] - boxes[:, :2]).prod(1)
     order = np.lexsort((-area, -np.where(depth > _CUT_PX, depth, 0), plant))
     starts = np.searchsorted(plant[order], np.arange(count))
     best = order[starts]
-    union = np.hstack([np.minimum.reduceat(boxes[order, :2], starts), np.maximum.reduceat(boxes[order, 2:], starts)])
-    merged = np.where((depth[best] > _CUT_PX)[:, None], boxes[best], union).clip(0, [tiling.width, tiling.height] * 2)
+    union = np.hstack(
+        [np.minimum.reduceat(boxes[order, :2], starts), np.maximum.reduceat(boxes[order, 2:], starts)]
+    )
+    merged = np.where((depth[best] > _CUT_PX)[:, None], boxes[best], union).clip(
+        0, [tiling.width, tiling.height] * 2
+    )
 
     owner = tiling.owner((merged[:, :2] + merged[:, 2:]) / 2)
     kept = np.bincount(plant, (owner[plant] == found.window).all(1), count) > 0
@@ -61,7 +64,9 @@ def _pairs(boxes: np.ndarray, frames: np.ndarray, window: np.ndarray, seam: np.n
     return np.hstack(pairs)
 
 
-def _best_matches(boxes: np.ndarray, frames: np.ndarray, window: np.ndarray, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+def _best_matches(
+    boxes: np.ndarray, frames: np.ndarray, window: np.ndarray, a: np.ndarray, b: np.ndarray
+) -> np.ndarray:
     """Keep the candidates that are each other's best match between their two windows."""
     shared = _intersection(frames[a], frames[b])
     seen_a, seen_b = _intersection(boxes[a], shared), _intersection(boxes[b], shared)

@@ -67,14 +67,20 @@ def _plants(job: Job, block: Block, rgb: np.ndarray, valid: np.ndarray) -> Boxes
     runtime = load(job.detector.model, job.device)
     with _checking:
         if job.expected is not None and runtime not in _checked:
-            (output, *_), = runtime.run([known_tile(job.detector)])
+            ((output, *_),) = runtime.run([known_tile(job.detector)])
             check_output(output, job.expected, f"The {job.device} of {socket.gethostname()}")
             _checked.add(runtime)
 
     origins = (block.windows * job.tiling.stride_px - (block.left, block.top)).tolist()
-    seen = [(window, x, y) for window, (x, y) in zip(block.windows, origins, strict=True) if valid[y : y + size, x : x + size].max()]
+    seen = [
+        (window, x, y)
+        for window, (x, y) in zip(block.windows, origins, strict=True)
+        if valid[y : y + size, x : x + size].max()
+    ]
     parts = []
-    for (window, x, y), (output, *_) in zip(seen, runtime.run([cut_tile(rgb, x, y, size) for _, x, y in seen]), strict=True):
+    for (window, x, y), (output, *_) in zip(
+        seen, runtime.run([cut_tile(rgb, x, y, size) for _, x, y in seen]), strict=True
+    ):
         boxes, scores = decode(output, info, size)
         column, row = ((boxes[:, :2] + boxes[:, 2:]) / 2 + (x, y)).astype(int).T
         real = (row < valid.shape[0]) & (column < valid.shape[1])
@@ -91,8 +97,12 @@ def _canopy(job: Job, block: Block, rgb: np.ndarray, valid: np.ndarray) -> Canop
     preview = shrink(np.dstack([rgb, valid]), job.preview_step, job.preview_step)
     to_view = Affine(step, 0, block.left, 0, step, block.top)
     if job.region is not None:
-        near = shapely.clip_by_rect(job.region, block.left - 9, block.top - 9, block.right + 9, block.bottom + 9)
-        valid &= 0 if near.is_empty else rasterize([(near, 255)], valid.shape, transform=to_view, dtype="uint8")
+        near = shapely.clip_by_rect(
+            job.region, block.left - 9, block.top - 9, block.right + 9, block.bottom + 9
+        )
+        valid &= (
+            0 if near.is_empty else rasterize([(near, 255)], valid.shape, transform=to_view, dtype="uint8")
+        )
     cover = job.palette.classify(rgb, valid)
 
     # Over a block, any projection is affine to well within a pixel.
@@ -100,10 +110,14 @@ def _canopy(job: Job, block: Block, rgb: np.ndarray, valid: np.ndarray) -> Canop
     probes = apply(to_view, np.array([[0.5, 0.5], [width + 0.5, 0.5], [0.5, height + 0.5]]))
     origin, *ends = apply(~job.grid.transform, job.view.to_ground(probes))
     across, down = (ends[0] - origin) / width, (ends[1] - origin) / height
-    first = np.floor(origin + np.minimum(across * width, 0) + np.minimum(down * height, 0)).clip(0).astype(int)
+    first = (
+        np.floor(origin + np.minimum(across * width, 0) + np.minimum(down * height, 0)).clip(0).astype(int)
+    )
     x, y = np.arange(width, dtype=np.float32), np.arange(height, dtype=np.float32)[:, None]
     column, row = (
-        (x * np.float32(across[k]) + (y * np.float32(down[k]) + np.float32(origin[k] - first[k]))).astype(np.int32)
+        (x * np.float32(across[k]) + (y * np.float32(down[k]) + np.float32(origin[k] - first[k]))).astype(
+            np.int32
+        )
         for k in (0, 1)
     )
     shape = (max(int(row.max()), 0) + 1, max(int(column.max()), 0) + 1, len(Cover))

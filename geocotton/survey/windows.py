@@ -18,7 +18,9 @@ class Tiling:
     stride_px: int
 
     @classmethod
-    def covering(cls, width: int, height: int, tile_px: int, overlap_percent: int, multiple: int = 1) -> "Tiling":
+    def covering(
+        cls, width: int, height: int, tile_px: int, overlap_percent: int, multiple: int = 1
+    ) -> "Tiling":
         """``multiple`` divides the stride, so that blocks also split a coarser grid cleanly."""
         overlap = max(tile_px * overlap_percent // 100, MIN_OVERLAP_PX)
         return cls(width, height, tile_px, max((tile_px - overlap) // multiple, 1) * multiple)
@@ -30,7 +32,9 @@ class Tiling:
     @property
     def counts(self) -> tuple[int, int]:
         """Columns and rows of windows."""
-        across, down = (max(math.ceil((side - self.overlap_px) / self.stride_px), 1) for side in (self.width, self.height))
+        across, down = (
+            max(math.ceil((side - self.overlap_px) / self.stride_px), 1) for side in (self.width, self.height)
+        )
         return across, down
 
     def all_windows(self) -> np.ndarray:

@@ -12,8 +12,8 @@ from geocotton.conditions import canonical
 from geocotton.errors import GeocottonError
 from geocotton.photos import find_photos, load_rgb
 from geocotton.training.samples import Sample
+from geocotton.training.splits import SPLIT_NAMES
 
-_SPLITS = {"train": "train", "training": "train", "val": "val", "valid": "val", "validation": "val", "test": "test"}
 _SLACK = 0.02
 """How far, as a share of the picture, a box may stick out before it counts as a mistake."""
 
@@ -30,12 +30,23 @@ def read_label_set(path: Path) -> dict[str, list[Sample]]:
         splits: dict[str, list[Sample]] = {}
         photos = {}
         for file in (p for p in below if p.suffix.lower() == suffix and p.is_file()):
-            photos = photos or _by_name(root if path.is_dir() else root.resolve().parent if root.name == "annotations" else root)
+            photos = photos or _by_name(
+                root if path.is_dir() else root.resolve().parent if root.name == "annotations" else root
+            )
             try:
                 for split, sample in reader(file, photos):
                     splits.setdefault(split or _split_of(file.relative_to(root)), []).append(sample)
-            except (ValueError, LookupError, TypeError, OSError, yaml.YAMLError, ElementTree.ParseError) as error:
-                raise GeocottonError(f"{file} is not a valid label file ({error!r}). Export it again.") from error
+            except (
+                ValueError,
+                LookupError,
+                TypeError,
+                OSError,
+                yaml.YAMLError,
+                ElementTree.ParseError,
+            ) as error:
+                raise GeocottonError(
+                    f"{file} is not a valid label file ({error!r}). Export it again."
+                ) from error
         if splits:
             return splits
     raise GeocottonError(
@@ -53,7 +64,9 @@ def _by_name(root: Path) -> dict[str, list[Path]]:
 
 def _split_of(path: Path) -> str:
     words = canonical(" ".join(path.with_suffix("").parts)).split("_")
-    return next((_SPLITS[bare] for word in words if (bare := word.rstrip("0123456789")) in _SPLITS), "")
+    return next(
+        (SPLIT_NAMES[bare] for word in words if (bare := word.rstrip("0123456789")) in SPLIT_NAMES), ""
+    )
 
 
 def _picture(name: str, label_file: Path, photos: dict[str, list[Path]]) -> Path:
@@ -66,7 +79,11 @@ def _picture(name: str, label_file: Path, photos: dict[str, list[Path]]) -> Path
 
 
 def _sample(
-    photo: Path, label_file: Path, boxes: Sequence[Sequence[float]], names: Sequence[str], relative: bool = False
+    photo: Path,
+    label_file: Path,
+    boxes: Sequence[Sequence[float]],
+    names: Sequence[str],
+    relative: bool = False,
 ) -> Sample:
     image = load_rgb(photo)
     size = np.tile(image.shape[1::-1], 2)
@@ -91,7 +108,10 @@ def _yolo(file: Path, _photos: dict[str, list[Path]]) -> Iterator[tuple[str, Sam
         entries = spec.get(split) or []
         for entry in [entries] if isinstance(entries, str) else entries:
             # Exports often name a root on the exporter's machine, or start with a needless "../".
-            options = [file.parent / (spec.get("path") or "") / entry, file.parent / entry.removeprefix("../")]
+            options = [
+                file.parent / (spec.get("path") or "") / entry,
+                file.parent / entry.removeprefix("../"),
+            ]
             place = next((option for option in options if option.exists()), None)
             if place is None and split != "test":
                 raise GeocottonError(f"{file}: `{split}: {entry}` does not exist. Correct the path.")

@@ -77,7 +77,13 @@ def export_detector(
     with drafts(folder) as scratch:
         for form in forms:
             file = scratch / f"{info.name}.{form}.onnx"
-            file.write_bytes(full if form == "fp32" else to_float16(full) if form == "fp16" else to_int8(full, tiles, form == "tensorrt"))
+            file.write_bytes(
+                full
+                if form == "fp32"
+                else to_float16(full)
+                if form == "fp16"
+                else to_int8(full, tiles, form == "tensorrt")
+            )
             scores[form] = Candidate.of_file(read_detector(file)).score(validation).map50
             log.info("%s: mAP@50 %.3f (torch %.3f)", file.name, scores[form], scores["torch"])
             if scores[form] >= scores["torch"] - MAX_LOSS:
@@ -108,5 +114,7 @@ def _calibration_tiles(samples: Sequence[Sample]) -> list[np.ndarray]:
     for index in rng.permutation(len(samples))[:_CALIBRATION_TILES]:
         image = samples[index].image
         top, left = (int(rng.integers(max(side - TILE_PX, 0) + 1)) for side in image.shape[:2])
-        tiles.append(as_batch([cut_tile(image, left, top, TILE_PX)], torch.device("cpu")).contiguous().numpy())
+        tiles.append(
+            as_batch([cut_tile(image, left, top, TILE_PX)], torch.device("cpu")).contiguous().numpy()
+        )
     return tiles

@@ -25,6 +25,8 @@ class Source:
 
     samples: Sequence[Sample]
     weight: float = 1.0
+    start: float = 0.0
+    """The share of training after which it joins in."""
 
 
 def fit_anchors(network: CottoNet, sources: Sequence[Source]) -> None:
@@ -47,7 +49,6 @@ def fit_detector(
     paper: bool = False,
 ) -> list[dict[str, float]]:
     """Train in place on augmented squares of ``crop_px``, and return the loss history."""
-    weights = np.array([source.weight for source in sources]) / sum(s.weight for s in sources)
     frozen = _freeze_stem(network) if device.type == "cpu" and not paper else None
 
     def losses(rng: np.random.Generator, done: float) -> dict[str, Tensor]:
@@ -56,7 +57,8 @@ def fit_detector(
         large = done > 0.6 and rng.random() < 0.25
         size = max(min(2 * crop_px, TILE_PX), crop_px) if large else crop_px
         count = max(batch * crop_px**2 // size**2, 2)
-        chosen = [sources[i].samples for i in rng.choice(len(sources), count, p=weights)]
+        weights = np.array([source.weight * (done >= source.start) for source in sources])
+        chosen = [sources[i].samples for i in rng.choice(len(sources), count, p=weights / weights.sum())]
         pictures = [compose(lambda own=own: own[rng.integers(len(own))], size, rng) for own in chosen]  # type: ignore[misc]
         network.train()
         if frozen:

@@ -72,9 +72,7 @@ def kmeans_anchors(sizes: np.ndarray, count: int) -> np.ndarray:
 @torch.no_grad()
 def assign(boxes: Tensor, objectness: Tensor, grid: Tensor, targets: Targets) -> tuple[Tensor, Tensor]:
     """Pairs of (plant, prediction): the best few near each plant's centre, one plant to a prediction."""
-    offset = torch.maximum(
-        (targets.boxes[:, :1] - grid[0]).abs(), (targets.boxes[:, 1:2] - grid[1]).abs()
-    )
+    offset = torch.maximum((targets.boxes[:, :1] - grid[0]).abs(), (targets.boxes[:, 1:2] - grid[1]).abs())
     plant, cell = (offset < 0.75 * CENTRE_REACH * grid[2]).nonzero().unbind(1)
     picture, truth = targets.picture[plant], targets.boxes[plant]
     inside = ((truth[:, :2] - grid[:2, cell].T).abs() < (truth[:, 2:] / 2).clamp(min=4.01)).all(1)

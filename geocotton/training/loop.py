@@ -5,8 +5,10 @@ import json
 import logging
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -62,6 +64,31 @@ def half_precision(device: torch.device) -> torch.dtype | None:
     return torch.bfloat16 if torch.cpu._is_avx512_bf16_supported() else None
 
 
+@contextmanager
+def _slow_layers_in_float(network: nn.Module, device: torch.device) -> Iterator[None]:
+    """On CPUs, strided and 5x5 depthwise convolutions learn many times slower in bfloat16."""
+
+    def in_float(layer: nn.Module, features: Tensor) -> Tensor:
+        with torch.autocast("cpu", enabled=False):
+            return type(layer).forward(layer, features.float()).to(features.dtype)
+
+    slow = [
+        layer
+        for layer in network.modules()
+        if device.type == "cpu"
+        and isinstance(layer, nn.Conv2d)
+        and layer.groups > 1
+        and (layer.stride[0] > 1 or layer.kernel_size[0] > 3)
+    ]
+    for layer in slow:
+        layer.forward = partial(in_float, layer)  # type: ignore[method-assign, assignment]
+    try:
+        yield
+    finally:
+        for layer in slow:
+            del layer.forward
+
+
 def as_batch(images: list[np.ndarray], device: torch.device) -> Tensor:
     """RGB uint8 pictures as float ``[B, 3, H, W]`` in 0..1."""
     return torch.from_numpy(np.stack(images)).to(device).permute(0, 3, 1, 2) / 255
@@ -107,7 +134,10 @@ def fit(
         torch.manual_seed(int(rng.integers(1 << 31)))
         for group in optimiser.param_groups:
             group["lr"] = schedule.rate(done)
-        with torch.autocast(device.type, half, enabled=half is not None):
+        with (
+            torch.autocast(device.type, half, enabled=half is not None),
+            _slow_layers_in_float(network, device),
+        ):
             terms = losses(rng, done)
         optimiser.zero_grad()
         scaler.scale(torch.stack(list(terms.values())).sum()).backward()

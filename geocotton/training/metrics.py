@@ -18,7 +18,9 @@ Prediction = tuple[np.ndarray, np.ndarray]
 def box_iou(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     """``[len(a), len(b)]`` from boxes given as left, top, right, bottom."""
     shared = (np.minimum(a[:, None, 2:], b[:, 2:]) - np.maximum(a[:, None, :2], b[:, :2])).clip(0).prod(2)
-    return shared / ((a[:, None, 2:] - a[:, None, :2]).prod(2) + (b[:, 2:] - b[:, :2]).prod(1) - shared + 1e-12)
+    return shared / (
+        (a[:, None, 2:] - a[:, None, :2]).prod(2) + (b[:, 2:] - b[:, :2]).prod(1) - shared + 1e-12
+    )
 
 
 def match(boxes: np.ndarray, scores: np.ndarray, truth: np.ndarray) -> np.ndarray:
@@ -52,7 +54,10 @@ def confusion_matrix(pairs: Sequence[tuple[str, str]]) -> dict[str, dict[str, in
 def f1_scores(matrix: dict[str, dict[str, int]]) -> dict[str, float]:
     """For each class that has labels."""
     labelled = [name for name, row in matrix.items() if name != NOTHING and sum(row.values())]
-    return {n: 2 * matrix[n][n] / (sum(matrix[n].values()) + sum(row[n] for row in matrix.values())) for n in labelled}
+    return {
+        n: 2 * matrix[n][n] / (sum(matrix[n].values()) + sum(row[n] for row in matrix.values()))
+        for n in labelled
+    }
 
 
 @dataclass(frozen=True)
@@ -69,7 +74,9 @@ class DetectorScores:
     labels: int
 
 
-def score_detector(samples: Sequence[Sample], predictions: Sequence[Prediction], info: DetectorInfo) -> DetectorScores:
+def score_detector(
+    samples: Sequence[Sample], predictions: Sequence[Prediction], info: DetectorInfo
+) -> DetectorScores:
     """``predictions`` should reach far below the model's own confidence, which F1 and the matrix apply.
 
     Where labels say only ``stress`` for every sick plant, any disease counts as that. Where they
@@ -81,16 +88,22 @@ def score_detector(samples: Sequence[Sample], predictions: Sequence[Prediction],
     pooled = partial and set(names) <= {HEALTHY, STRESS}
     ap50 = {}
     for name in (name for name in names if pooled or not (partial and name == STRESS)):
-        columns = causes if pooled and name == STRESS else [i for i, own in enumerate(info.classes) if own == name]
+        columns = (
+            causes if pooled and name == STRESS else [i for i, own in enumerate(info.classes) if own == name]
+        )
         scores, hits = [], []
         for sample, (boxes, classes) in zip(samples, predictions, strict=True):
             score = plant_scores(classes[:, columns], info)
             hit = match(boxes, score, sample.boxes[sample.names == name]) >= 0
-            excused = (box_iou(boxes, sample.boxes[sample.names == STRESS]) >= 0.5).any(1) & (partial and name not in (HEALTHY, STRESS))
+            excused = (box_iou(boxes, sample.boxes[sample.names == STRESS]) >= 0.5).any(1) & (
+                partial and name not in (HEALTHY, STRESS)
+            )
             counts = (score > 1e-3) & (hit | ~excused)
             scores.append(score[counts])
             hits.append(hit[counts])
-        ap50[name] = average_precision(np.concatenate(scores), np.concatenate(hits), sum((s.names == name).sum() for s in samples))
+        ap50[name] = average_precision(
+            np.concatenate(scores), np.concatenate(hits), sum((s.names == name).sum() for s in samples)
+        )
 
     pairs, early, flags = [], [], []
     for sample, (boxes, classes) in zip(samples, predictions, strict=True):
@@ -106,7 +119,9 @@ def score_detector(samples: Sequence[Sample], predictions: Sequence[Prediction],
         pairs += [*zip(sample.names, answer, strict=True), *((NOTHING, name) for name in called[found < 0])]
         early += [] if sample.early is None else (answer == sample.names)[sample.early].tolist()
         overlap = np.column_stack([np.full(len(sample.boxes), 0.1), box_iou(sample.boxes, boxes[sure])])
-        flags += zip(sample.names != HEALTHY, np.append(False, called != HEALTHY)[overlap.argmax(1)], strict=True)
+        flags += zip(
+            sample.names != HEALTHY, np.append(False, called != HEALTHY)[overlap.argmax(1)], strict=True
+        )
 
     matrix = confusion_matrix(pairs)
     return DetectorScores(

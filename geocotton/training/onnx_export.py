@@ -82,6 +82,10 @@ def _for_tensorrt(model: onnx.ModelProto, batches: list[dict], keep_float: list[
             op_types_to_quantize=["Conv"],
             per_channel=True,
             nodes_to_exclude=keep_float,
-            extra_options={"ActivationSymmetric": True, "QuantizeBias": False, "OpTypesToExcludeOutputQuantization": ["Conv"]},
+            extra_options={
+                "ActivationSymmetric": True,
+                "QuantizeBias": False,
+                "OpTypesToExcludeOutputQuantization": ["Conv"],
+            },
         )
         return onnx.load(target)

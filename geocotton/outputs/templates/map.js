@@ -1,3 +1,4 @@
+const LABELLED = 25;
 const EVIDENCE = {
   suspected: { weight: 2.5, dashArray: "7 6", fillOpacity: 0.05 },
   confirmed: { weight: 4, fillOpacity: 0.4 },
@@ -29,15 +30,23 @@ function pin(at, text, className, size, colour) {
 
 function draw(map, data) {
   const control = drawBase(map, data);
-  control.offer("Incidence", new Placed(data.cells, { zIndex: 2, opacity: 0.5, className: "blocky" }));
+  control.offer("Incidence", new Placed(data.cells, { zIndex: 2, opacity: 0.4, className: "blocky" }));
   control.offer("Candidate zones", L.geoJSON(data.zones, { interactive: false, style: { color: "#56b4e9", weight: 1.5, fill: false } }));
 
   const groups = new Map();
-  const shapes = data.hotspots.map((spot) => {
+  const shapes = data.hotspots.map((spot, rank) => {
     if (!groups.has(spot.name)) groups.set(spot.name, L.layerGroup());
     const style = { color: data.colours[spot.condition], ...EVIDENCE[spot.evidence] };
     const shape = L.geoJSON(spot.geometry, { style }).bindPopup(() => hotspotPopup(spot, data), popupSize(map));
-    return { shape, group: groups.get(spot.name).addLayer(shape) };
+    // A dark casing keeps any colour readable on any crop.
+    const casing = L.geoJSON(spot.geometry, { interactive: false, style: { color: "#000", opacity: 0.55, weight: style.weight + 2.5, fill: false } });
+    const group = groups.get(spot.name).addLayer(casing).addLayer(shape);
+    if (rank < LABELLED) {
+      const top = shape.getLayers()[0].getLatLngs().flat(2).reduce((a, b) => (b.lat > a.lat ? b : a));
+      const icon = L.divIcon({ html: asHtml("No. " + spot.number), className: "flag", iconSize: null });
+      group.addLayer(L.marker(top, { icon, interactive: false, keyboard: false }));
+    }
+    return { shape, group };
   });
   groups.forEach((group, name) => control.offer("Hotspots: " + name, group));
   linkRows(map, shapes);

@@ -86,7 +86,7 @@ function popup(title, facts) {
   return box;
 }
 
-const popupSize = (map) => ({ minWidth: 250, maxWidth: 280, maxHeight: Math.max(map.getSize().y - 130, 150) });
+const popupSize = (map) => ({ minWidth: 250, maxWidth: 280, maxHeight: Math.max(map.getSize().y - 150, 150), autoPanPaddingTopLeft: [50, 52] });
 
 // A click on a row of the panel goes to its shape and opens the popup.
 function linkRows(map, shapes) {

@@ -1,38 +1,28 @@
-"""The small pictures that go into the GeoPackage, the map and the report."""
-
-import io
+"""A close look at each hotspot, for popups and reports."""
 
 import cv2
 import geopandas as gpd
 import numpy as np
 import shapely
-from PIL import Image
 
 from geocotton.outputs.palette import condition_colours
+from geocotton.outputs.webp import encode
 from geocotton.survey.raster import Mosaic
 
 MAX_CROPS = 60
 CROP_PX = 384
 
 
-def encode(pixels: np.ndarray, lossless: bool = False) -> bytes:
-    """WebP, from RGB or RGBA uint8."""
-    file = io.BytesIO()
-    Image.fromarray(pixels).save(file, "WEBP", lossless=lossless, quality=20 if lossless else 72, method=0)
-    return file.getvalue()
-
-
-def decode(picture: bytes) -> np.ndarray:
-    return np.asarray(Image.open(io.BytesIO(picture)).convert("RGBA"))
-
-
 def hotspot_crops(mosaic: Mosaic, cells: gpd.GeoDataFrame, detections: gpd.GeoDataFrame) -> dict[str, bytes]:
     """For each of the worst patches, its sickest spot at full resolution, with the boxes drawn."""
-    worst = cells[cells["patch"].between(1, MAX_CROPS)].sort_values(["symptomatic", "discolored_share"], ascending=False)
+    worst = cells[cells["patch"].between(1, MAX_CROPS)].sort_values(
+        ["symptomatic", "discolored_share"], ascending=False
+    )
     view = mosaic.at(mosaic.gsd_m)
     half_m = max(min(CROP_PX * mosaic.gsd_m / 2, 8), 1)
     frames = {
-        cell.patch: shapely.box(*cell.geometry.centroid.buffer(half_m).bounds) for cell in worst.drop_duplicates("patch").itertuples()
+        cell.patch: shapely.box(*cell.geometry.centroid.buffer(half_m).bounds)
+        for cell in worst.drop_duplicates("patch").itertuples()
     }
     places = {patch: place for patch, frame in frames.items() if (place := view.around(frame))}
     colours = condition_colours(detections["condition"].unique())
@@ -44,6 +34,12 @@ def hotspot_crops(mosaic: Mosaic, cells: gpd.GeoDataFrame, detections: gpd.GeoDa
         west, south, east, north = frames[patch].bounds
         for plant in detections[(x > west - 2) & (x < east) & (y > south - 2) & (y < north)].itertuples():
             ring = (view.to_pixels(shapely.get_coordinates(plant.geometry)) - place[:2]) * max(zoom, 1)
-            cv2.polylines(picture, [ring.round().astype(np.int32)], True, tuple(bytes.fromhex(colours[plant.condition][1:])), 1)
+            cv2.polylines(
+                picture,
+                [ring.round().astype(np.int32)],
+                True,
+                tuple(bytes.fromhex(colours[plant.condition][1:])),
+                1,
+            )
         crops[f"patch/{patch}"] = encode(picture)
     return crops

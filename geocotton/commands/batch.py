@@ -1,0 +1,79 @@
+"""``batch``: a list of flights from one workflow file."""
+
+import hashlib
+import logging
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from geocotton.cache import file_identity
+from geocotton.commands.run import run
+from geocotton.errors import GeocottonError
+from geocotton.outputs.folder import WORK
+from geocotton.outputs.geopackage import NAME, GeoPackage
+from geocotton.photos import find_photos
+from geocotton.settings import RunSettings, from_table, read_toml, resolve
+
+log = logging.getLogger(__name__)
+_WHERE_IT_RUNS = {"workers", "scheduler", "device"}
+
+
+@dataclass(frozen=True)
+class Outcome:
+    output: Path
+    status: str
+    """``done``, ``skipped`` or ``failed``."""
+    problem: str = ""
+
+
+def batch(workflow: str | Path) -> list[Outcome]:
+    """Run each ``[[flight]]`` of a TOML file. Finished ones are skipped, and a failure does not stop the rest."""
+    shared, base = read_toml(workflow), Path(workflow).parent
+    flights = shared.pop("flight", None)
+    if not isinstance(flights, list) or not all(
+        isinstance(f, dict) and isinstance(f.get("input"), str) and isinstance(f.get("output"), str)
+        for f in flights
+    ):
+        raise GeocottonError(f"{workflow} needs [[flight]] tables, each with an `input` and an `output`.")
+    jobs = {}
+    for flight in flights:
+        source, output = flight.pop("input"), base / flight.pop("output")
+        if output in jobs:
+            raise GeocottonError(f"{workflow}: two flights have the output {output}. Give each its own.")
+        jobs[output] = (
+            source if "://" in source else base / source,
+            from_table(RunSettings, shared | flight, workflow),
+        )
+    return [_one(source, output, options) for output, (source, options) in jobs.items()]
+
+
+def _one(source: str | Path, output: Path, options: dict[str, Any]) -> Outcome:
+    try:
+        settings = resolve(RunSettings, **options).model_dump(exclude=_WHERE_IT_RUNS)
+        stamp, finished = _stamp([source, *settings.values()], output), output / WORK / "finished"
+        if (
+            finished.is_file()
+            and finished.read_text() == f"{stamp} {GeoPackage(output / NAME).run().get('created')}"
+        ):
+            return Outcome(output, "skipped")
+        log.info("Mapping %s", output)
+        finished.write_text(f"{stamp} {run(source, output, **options).run['created']}")
+    except (
+        Exception
+    ) as error:  # whatever goes wrong with one flight, the night's other flights are still wanted
+        log.warning("%s failed: %s", output, error, exc_info=not isinstance(error, GeocottonError))
+        return Outcome(output, "failed", str(error))
+    return Outcome(output, "done")
+
+
+def _stamp(values: list[Any], output: Path) -> str:
+    """Changes with any setting, and with any file that one names."""
+    paths = [value for value in values if isinstance(value, Path)]
+    files = [
+        file
+        for path in paths
+        for file in (find_photos(path) if path.is_dir() else [path] * path.is_file())
+        if output not in file.parents
+    ]
+    plain = [value for value in values if not isinstance(value, Path)]
+    return hashlib.sha256(repr((plain, [file_identity(file, 4) for file in files])).encode()).hexdigest()

@@ -1,0 +1,311 @@
+"""``spray``: the only command that writes files for a machine."""
+
+import logging
+import math
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+import shapely
+
+from geocotton.analysis.evidence import missed_by_air, nearest_within_error
+from geocotton.analysis.prescription import (
+    Prescription,
+    as_pieces,
+    as_raster,
+    clipped,
+    on_grid,
+    safety_buffer,
+    wanted_rates,
+)
+from geocotton.analysis.targets import choose_hotspots, has_condition, rates_by_incidence, why_nothing
+from geocotton.analysis.zones import RULE_IN, RULE_OUT, overridden
+from geocotton.conditions import CONFIRMED, STRESS, UNCERTAIN, canonical, readable
+from geocotton.errors import GeocottonError, did_you_mean
+from geocotton.files import drafts, move_into
+from geocotton.geometry import grown, merged, parts, polygons
+from geocotton.inputs.actions import Advice, read_actions
+from geocotton.inputs.spraying import check_rate, read_exclusions, read_rate_classes, read_zones
+from geocotton.inputs.vectors import read_fields
+from geocotton.outputs import machines
+from geocotton.outputs.result import Result, open_result
+from geocotton.outputs.sheet import Sheet, numbers_text, write_sheets
+from geocotton.settings import SpraySettings, resolve
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class SprayJob:
+    sheets: list[Sheet]
+    """For each field with ground to treat: its ``plan``, ``total``, ``saving`` and ``left_out_m2``."""
+    files: list[Path]
+
+
+def spray(
+    folder: str | Path, output: str | Path | None = None, *, config: str | Path | None = None, **options: Any
+) -> SprayJob:
+    """Write a prescription for each field, and the operator's sheet, into ``output`` (default: ``folder/spray``).
+
+    ``options`` are the fields of ``SpraySettings``; ``condition`` and ``rate`` are needed.
+    """
+    settings, result = resolve(SpraySettings, config, **options), open_result(folder, hotspots=True)
+    target = Path(output) if output else result.folder / "spray"
+    condition = canonical(settings.condition)
+    advice = _advice(result, condition, settings)
+    _check_format(settings, target)
+    fields = _fields(result, settings)
+    targets = _targets(result, condition, settings, merged(fields.geometry))
+    ruled_out = safety_buffer(parts(overridden(result.overrides, RULE_OUT, condition)), 0)
+    excluded = merged(
+        [
+            ruled_out,
+            *(
+                safety_buffer(*entry)
+                for entry in read_exclusions(settings.exclude, merged(fields.geometry), result.crs)
+            ),
+        ]
+    )
+    surveyed = merged(result.fields.geometry).difference(merged(result.not_surveyed.geometry))
+    reports = result.joined_reports()
+
+    sheets = []
+    for name, stem, field in zip(fields["name"], fields["stem"], fields.geometry, strict=True):
+        own = targets.iloc[targets.sindex.query(field, "intersects", sort=True)]
+        own = own[~own.touches(field)]
+        # Slivers between two drawings of one edge are not unsurveyed ground.
+        unsurveyed = polygons(grown(grown(field.difference(surveyed), -0.1), 0.1).intersection(field))
+        forbidden = merged([excluded, unsurveyed.difference(merged(own.geometry[own["drawn"]]))])
+        plan = _prescribe(name, field, own, forbidden, settings, result.crs) if len(own) else None
+        if plan and plan.rates:
+            file, loading = _placing(f"{stem}_{machines.file_stems([condition])[0]}", settings)
+            sheets.append(Sheet(
+                plan, condition, settings.unit, file, loading, _decisions(own), _left_out(own, plan), polygons(excluded.intersection(field)),
+                unsurveyed, _why_no_saving(result, reports, plan, condition, advice, own), f"{advice.reason} ({advice.source or 'no source given'})",
+            ))  # fmt: skip
+    if not sheets:
+        raise GeocottonError(
+            "All the chosen ground is excluded, unsurveyed or outside the boundary, so nothing was written."
+        )
+    planned = merged(sheet.plan.field for sheet in sheets)
+    if len(missing := targets["number"][targets["number"].notna() & (_areas_in(targets, planned) == 0)]):
+        log.warning(
+            "Hotspots %s are not treated: they are outside the chosen fields, or wholly excluded.",
+            numbers_text(missing.tolist()),
+        )
+    return SprayJob(sheets, _write(sheets, result, settings, target))
+
+
+def _advice(result: Result, condition: str, settings: SpraySettings) -> Advice:
+    actions = read_actions(settings.actions) if settings.actions else result.actions
+    known = {
+        *result.conditions,
+        *actions,
+        *result.reports()["condition"],
+        *result.overrides["condition"].dropna(),
+    } - {UNCERTAIN}
+    if condition not in known:
+        raise GeocottonError(
+            f"--condition {settings.condition} is not known.{did_you_mean(condition, known)}"
+        )
+    if not actions[condition].spray_helps:
+        raise GeocottonError(
+            f"No spray helps against {readable(condition)}. {actions[condition].reason} If your region's advice differs, "
+            "say so in a table given with --actions."
+        )
+    return actions[condition]
+
+
+def _check_format(settings: SpraySettings, target: Path) -> None:
+    check_rate(settings.rate, settings.unit, "--rate")
+    if settings.format != "shapefile" and settings.display != "generic":
+        raise GeocottonError(f"--display is for shapefiles, not --format {settings.format}. Leave one out.")
+    if settings.format == "agras" and settings.unit not in machines.LITRES_PER_HA:
+        raise GeocottonError("An Agras map is in L/ha, so --unit kg/ha cannot be written. Give a volume.")
+    if settings.format == "isoxml":
+        machines.refuse_foreign_tasks(target)
+
+
+def _fields(result: Result, settings: SpraySettings) -> gpd.GeoDataFrame:
+    if not (settings.boundary or result.run["has_boundary"]):
+        raise GeocottonError(
+            "A prescription needs the field's real boundary: a mosaic's outline takes in roads and neighbours. Give --boundary FILE."
+        )
+    fields = (
+        read_fields(settings.boundary, merged(result.fields.geometry), result.crs)
+        if settings.boundary
+        else result.fields
+    )
+    for name in set(settings.field) - set(fields["name"]):
+        raise GeocottonError(f"--field {name} is not a field here.{did_you_mean(name, fields['name'])}")
+    fields = fields.assign(stem=machines.file_stems(fields["name"]))
+    return fields[fields["name"].isin(settings.field)] if settings.field else fields
+
+
+def _targets(
+    result: Result, condition: str, settings: SpraySettings, fields: shapely.Geometry
+) -> gpd.GeoDataFrame:
+    chosen = choose_hotspots(
+        result.hotspots, condition, settings.hotspots, settings.include_suspected, settings.zones is not None
+    )
+    rates = rates_by_incidence(chosen, settings.rate, read_rate_classes(settings.rate_class, settings.unit))
+    targets = [chosen[["number", "decision", "geometry"]].assign(rate=rates, drawn=False)]
+    drawn = {"the user's overrides layer": parts(overridden(result.overrides, RULE_IN, condition))}
+    if settings.zones:
+        drawn["the planner's own zones"] = read_zones(settings.zones, fields, result.crs)
+    for decision, shapes in drawn.items():
+        targets.append(
+            gpd.GeoDataFrame(geometry=shapes, crs=result.crs).assign(
+                decision=decision, rate=settings.rate, drawn=True
+            )
+        )
+    if not sum(map(len, targets)):
+        raise GeocottonError(f"{why_nothing(result.hotspots, condition)} Nothing was written.")
+    return pd.concat([own for own in targets if len(own)], ignore_index=True).reindex(
+        columns=targets[0].columns
+    )
+
+
+def _prescribe(
+    name: str,
+    field: shapely.Geometry,
+    targets: gpd.GeoDataFrame,
+    forbidden: shapely.Geometry,
+    settings: SpraySettings,
+    crs: str,
+) -> Prescription:
+    """Zones are grown and joined first. Forbidden ground is cut last, whatever else was done."""
+    allowed, profile = polygons(field.difference(forbidden)), machines.DISPLAYS[settings.display]
+    section_m = gap_m = settings.section_width
+    while True:
+        rates = wanted_rates(targets, settings.margin, section_m, gap_m)
+        if settings.heading is not None:
+            rates = on_grid(rates, field, forbidden, settings.heading, section_m, crs)
+        rates = clipped(rates, allowed)
+        if settings.format != "shapefile":
+            smallest = math.sqrt(1.15 * field.envelope.area / machines.AGRAS_MAX_CELLS)
+            raster, rates = as_raster(
+                rates,
+                field,
+                allowed,
+                max(smallest, 1) if settings.format == "agras" else min(section_m / 2, 1),
+                crs,
+            )
+            return Prescription(name, field, rates, raster=raster)
+        pieces = as_pieces(rates, field, profile.holes)
+        if len(pieces) <= (profile.max_polygons or math.inf):
+            if gap_m > section_m:
+                log.warning(
+                    "%s: zones under %.0f m apart were joined, to stay within %d polygons.",
+                    name,
+                    gap_m,
+                    profile.max_polygons,
+                )
+            return Prescription(name, field, rates, pieces)
+        gap_m *= 1.4
+        if gap_m > max(200, 20 * section_m):
+            raise GeocottonError(
+                f"{name} needs over {profile.max_polygons} polygons, the most that {settings.display} takes. Use fewer exclusions or rates, or --format isoxml."
+            )
+
+
+def _areas_in(shapes: gpd.GeoDataFrame, ground: shapely.Geometry) -> np.ndarray:
+    pieces, geometry = parts(ground), shapes.geometry.to_numpy()
+    shape, piece = shapely.STRtree(pieces).query(geometry)
+    shapely.prepare(pieces)
+    area = shapely.area(geometry[shape])
+    cut = ~shapely.contains(pieces[piece], geometry[shape])
+    area[cut] = shapely.area(shapely.intersection(pieces[piece[cut]], geometry[shape[cut]]))
+    return np.bincount(shape, area, len(shapes))
+
+
+def _left_out(targets: gpd.GeoDataFrame, plan: Prescription) -> dict[int, float]:
+    hotspots = targets[~targets["drawn"]]
+    untreated = hotspots.area.to_numpy() - sum(_areas_in(hotspots, shape) for shape in plan.rates.values())
+    return {
+        int(number): float(area)
+        for number, area in zip(hotspots["number"], untreated, strict=True)
+        if area > 0.005
+    }
+
+
+def _decisions(targets: gpd.GeoDataFrame) -> dict[str, str]:
+    return {
+        decision: f"{len(group)} polygon(s)"
+        if group["drawn"].any()
+        else f"hotspots {numbers_text(group['number'].astype(int).tolist())}"
+        for decision, group in targets.groupby("decision")
+    }
+
+
+def _why_no_saving(
+    result: Result,
+    reports: gpd.GeoDataFrame,
+    plan: Prescription,
+    condition: str,
+    advice: Advice,
+    targets: gpd.GeoDataFrame,
+) -> str:
+    field, name = (
+        gpd.GeoDataFrame({"name": [plan.name]}, geometry=[plan.field], crs=result.crs),
+        readable(condition),
+    )
+    if (missed_by_air(reports, field)["condition"] == condition).any():
+        return f"No saving is claimed: {name} was also found outside the hotspots, so untreated ground has it too."
+    hotspots = result.hotspots
+    skipped = hotspots[
+        has_condition(hotspots, condition)
+        & (hotspots["evidence"] == CONFIRMED)
+        & ~hotspots["number"].isin(targets["number"].dropna())
+    ]
+    if len(skipped := skipped[_areas_in(skipped, plan.field) > 0]):
+        return f"No saving is claimed: {name} is confirmed in hotspots that were not chosen ({numbers_text(skipped['number'].tolist())})."
+    checks = reports[reports["hotspot"].isna() & (reports["condition"] != UNCERTAIN)]
+    visible = condition == STRESS or (
+        condition in result.run["classes"] and result.fields["assessed_ha"].sum() > 0
+    )
+    if (advice.hidden or not visible) and (nearest_within_error(checks, field) < 0).all():
+        return f"No saving is claimed: {name} cannot be seen from above in this survey, and nobody checked outside the hotspots."
+    return ""
+
+
+def _placing(stem: str, settings: SpraySettings) -> tuple[str, str]:
+    """The machine file's path, and what the operator must set."""
+    if settings.format == "isoxml":
+        return (
+            machines.TASK_FILE.as_posix(),
+            "Import the task data. Rate and unit are in the file; outside the field the rate is 0.",
+        )
+    if settings.format == "agras":
+        return (
+            f"DJI/Rx/{stem}.tif",
+            "Import it with its boundary from DJI/Shapefile. Set the map's unit to L/ha.",
+        )
+    path = Path(machines.DISPLAYS[settings.display].folder, f"{stem}.shp").as_posix()
+    return (
+        path,
+        f"On the display choose column {machines.RATE_COLUMN}, unit {settings.unit}, and rate 0 outside the map.",
+    )
+
+
+def _write(sheets: list[Sheet], result: Result, settings: SpraySettings, target: Path) -> list[Path]:
+    with drafts(target) as scratch:
+        if settings.format == "isoxml":
+            machines.write_isoxml(
+                scratch, [sheet.plan for sheet in sheets], sheets[0].condition, settings.unit, result.crs
+            )
+        for sheet in sheets:
+            if settings.format == "agras":
+                machines.write_agras(scratch, Path(sheet.file).stem, sheet.plan, settings.unit, result.crs)
+            elif settings.format == "shapefile":
+                machines.write_rate_shapefile(scratch / sheet.file, sheet.plan, result.crs)
+        stem = (
+            Path(sheets[0].file).stem
+            if len(sheets) == 1 and settings.format != "isoxml"
+            else machines.file_stems([sheets[0].condition])[0]
+        )
+        write_sheets(scratch / f"{stem}_sheet.pdf", sheets, result)
+        return move_into(target, scratch)
