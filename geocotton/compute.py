@@ -85,7 +85,10 @@ class Compute:
             return [task()]
         workers = self.client.nthreads()
         return self.client.gather(
-            [self.client.submit(task, workers=[w], allow_other_workers=True, pure=False) for w in workers]
+            [
+                self.client.submit(_portably, task, workers=[w], allow_other_workers=True, pure=False)
+                for w in workers
+            ]
         )
 
     def _on_cluster(self, graph: dict, keys: list, finished: Callable[[Any, Any], None]) -> None:
@@ -111,7 +114,16 @@ def _itself(value: Shared) -> Shared:
 
 
 def _call(task: Callable[[Shared, Item], Result], item: Item, shared: Shared) -> list[Result]:
-    return [task(shared, item)]
+    return [_portably(partial(task, shared, item))]
+
+
+def _portably(task: Callable[[], Result]) -> Result:
+    """Our error must reach the client as ours, and GDAL's errors behind it cannot be pickled."""
+    try:
+        return task()
+    except GeocottonError as error:
+        message = str(error)
+    raise GeocottonError(message)
 
 
 @contextmanager
@@ -128,7 +140,7 @@ def computing(settings: ComputeSettings) -> Iterator[Compute]:
         # The graph holds the model, so it is large on purpose.
         stack.enter_context(dask.config.set({"distributed.admin.large-graph-warning-threshold": "2GB"}))
         if settings.scheduler:
-            client = stack.enter_context(connect(settings.scheduler))
+            client = stack.enter_context(connect(str(settings.scheduler)))
             if not client.nthreads():
                 logging.getLogger(__name__).warning("The scheduler has no workers yet; waiting for one.")
                 try:

@@ -1,5 +1,6 @@
 """Every setting and its default, declared once for the Python API, the flags and TOML files."""
 
+import re
 import sys
 from pathlib import Path
 from typing import Any, Literal, TypeVar, get_args
@@ -34,7 +35,7 @@ class DeviceSettings(Settings):
 
 class ComputeSettings(Settings):
     workers: int | None = option(None, "Local worker processes, in place of threads.", ge=1, le=1024)
-    scheduler: str | None = option(None, "Address of a dask.distributed scheduler, or its JSON file.")
+    scheduler: str | Path | None = option(None, "Address of a dask.distributed scheduler, or its JSON file.")
 
 
 class ModelSettings(Settings):
@@ -232,7 +233,8 @@ def _anchored(value: Any, annotation: Any, folder: Path) -> Any:
     if isinstance(value, list) and kinds:
         return [_anchored(item, kinds[0], folder) for item in value]
     # Where a name is allowed too, such as cottonet-n, only what has a file ending is a path.
-    if isinstance(value, str) and Path in kinds and (str not in kinds or Path(value).suffix):
+    is_file = re.search(r"\.[A-Za-z]\w*(=.*)?$", str(value)) and "://" not in str(value)
+    if isinstance(value, str) and Path in kinds and (str not in kinds or is_file):
         return folder / Path(value).expanduser()
     return value
 

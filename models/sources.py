@@ -140,3 +140,19 @@ def transplanted(data: Path, count: int) -> list[Sample]:
         soil = paint_soil(rng, cover.shape, 0.01, stock.soils) * shade[..., None]
         samples.append(Sample(cv2.convertScaleAbs(soil + cover[..., None] * (piece - soil)), boxed=False))
     return samples
+
+
+def varied_leaves(data: Path, count: int) -> list[Sample]:
+    """Fields whose photographed leaves each have another tint, as leaves from new cameras will."""
+    stock, rng = materials(data, "train"), np.random.default_rng(3)
+    samples = []
+    for seed in range(700_000, 700_000 + count):
+        leaves = {}
+        for name, textures in stock.leaves.items():
+            tint = rng.normal(1, 0.05, 3)
+            leaves[name] = [
+                textures[i] * tint * rng.normal(1, 0.05, 3) * rng.normal(1, 0.1)
+                for i in rng.integers(len(textures), size=12)
+            ]
+        samples.append(from_field(simulate_field(random_spec(seed), 0.01, replace(stock, leaves=leaves))))
+    return samples

@@ -9,11 +9,11 @@ from geocotton.analysis.statistics import around, ratio
 from geocotton.survey.colour import Cover
 
 _CROP_COVER = 0.05
-_MIN_GAP_M = 2.0
+_MIN_GAP_M, _MIN_LOST_CANOPY_M2 = 2.0, 1.8
 _BRIDGED_M = 12.0
 """Bare ground up to this wide, between plants, is planted ground even if it is open on one side."""
 _FULL_STAND = 0.85
-_BOLL_SHARE = 0.07
+_BOLL_SHARE = 0.035
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,7 @@ def measure_canopy(area_m2: np.ndarray, field: np.ndarray, cell_m: float) -> Can
         ratio(yellow, canopy),
         ratio(red, canopy),
         ratio(brown, canopy),
-        _gaps(bare, judged, planted, cell_m),
+        _gaps(bare, judged, planted, usual, cell_m),
     )
 
 
@@ -78,7 +78,9 @@ def _planted_ground(planted: np.ndarray, cell_m: float) -> np.ndarray:
     return (outside != outside[0, 0])[reach + 1 : -reach - 1, reach + 1 : -reach - 1]
 
 
-def _gaps(bare: np.ndarray, judged: np.ndarray, planted: np.ndarray, cell_m: float) -> np.ndarray:
+def _gaps(
+    bare: np.ndarray, judged: np.ndarray, planted: np.ndarray, usual: np.ndarray, cell_m: float
+) -> np.ndarray:
     """Bare patches that are wide, compact and ringed by a good stand: not alleys, tracks or thin crop."""
     side = max(round(_MIN_GAP_M / cell_m), 1)
     kernel = np.ones((side, side), np.uint8)
@@ -96,4 +98,4 @@ def _gaps(bare: np.ndarray, judged: np.ndarray, planted: np.ndarray, cell_m: flo
     reach = 2 * side + 1
     ring = judged & (around(labels > 0) == 0)
     ringed = total(around(ring & planted, reach)) >= _FULL_STAND * total(around(ring, reach)).clip(1)
-    return (labels > 0) & (compact & ringed)[labels]
+    return (labels > 0) & (compact & ringed & (total(usual) * cell_m**2 >= _MIN_LOST_CANOPY_M2))[labels]

@@ -121,7 +121,14 @@ def as_pieces(rates: Rates, field: shapely.Geometry, holes: bool) -> list[tuple[
     everything = {**rates, 0.0: polygons(field.difference(merged(rates.values())))}
     pieces = [(rate, part) for rate, shape in everything.items() for part in parts(shape)]
     pieces = pieces if holes else [(rate, solid) for rate, part in pieces for solid in _without_holes(part)]
-    return [(rate, part) for rate, part in pieces if part.area > 1e-4]
+    # Snapping removes the hairline spikes that clipping leaves, which would cross once reprojected.
+    snapped = shapely.set_precision(shapely.segmentize([part for _, part in pieces], 10), 2e-5)
+    return [
+        (rate, part)
+        for (rate, _), shape in zip(pieces, snapped, strict=True)
+        for part in parts(shape)
+        if part.area > 1e-4
+    ]
 
 
 def _without_holes(polygon: shapely.Polygon) -> list[shapely.Polygon]:

@@ -46,7 +46,7 @@ def doctor(*, config: str | Path | None = None, **options: Any) -> list[Finding]
     if settings.nodeodm:
         checks["nodeodm"] = partial(_node, settings.nodeodm)
     if settings.scheduler:
-        checks["scheduler"] = partial(_cluster, settings.scheduler)
+        checks["scheduler"] = partial(_cluster, str(settings.scheduler))
     return list(_findings(checks))
 
 

@@ -2,7 +2,7 @@
 
 import logging
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -91,11 +91,8 @@ def spray(
             "All the chosen ground is excluded, unsurveyed or outside the boundary, so nothing was written."
         )
     planned = merged(sheet.plan.field for sheet in sheets)
-    if len(missing := targets["number"][targets["number"].notna() & (_areas_in(targets, planned) == 0)]):
-        log.warning(
-            "Hotspots %s are not treated: they are outside the chosen fields, or wholly excluded.",
-            numbers_text(missing.tolist()),
-        )
+    missing = targets["number"][targets["number"].notna() & (_areas_in(targets, planned) == 0)]
+    sheets = [replace(sheet, unplanned=tuple(missing.astype(int))) for sheet in sheets]
     return SprayJob(sheets, _write(sheets, result, settings, target))
 
 

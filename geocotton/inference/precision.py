@@ -8,7 +8,7 @@ _LEARNT = {"Conv", "ConvTranspose", "MatMul", "Gemm"}
 
 
 def delicate_nodes(model: Any) -> list[str]:
-    """Names of the nodes after the last learnt layers, and of ESEM's fixed colour arithmetic.
+    """Names of the nodes after the last learnt layers, and of ESEM, whose faint cues rounding would drown.
 
     The first decode boxes and join them with scores: on one shared scale, every score would be zero.
     """
@@ -19,7 +19,7 @@ def delicate_nodes(model: Any) -> list[str]:
         early = node.op_type in _LEARNT or not feeding.isdisjoint(node.output)
         if early:
             feeding.update(node.input)
-        if not early or node.name.startswith(("/esem/cues", "/esem/AveragePool")):
+        if not early or node.name.startswith("/esem/"):
             names.append(node.name)
     return names
 
@@ -33,8 +33,8 @@ def to_float16(content: bytes) -> bytes:
     from onnxruntime.transformers.onnx_model import OnnxModel
 
     model = onnx.load_from_string(content)
-    reduced = (onnx.TensorProto.FLOAT16, onnx.TensorProto.INT8, onnx.TensorProto.UINT8)
-    if any(weights.data_type in reduced for weights in model.graph.initializer):
+    quantised = any(node.op_type == "DequantizeLinear" for node in model.graph.node)
+    if quantised or any(weights.data_type == onnx.TensorProto.FLOAT16 for weights in model.graph.initializer):
         return content
     half = OnnxModel(
         convert_float_to_float16(model, keep_io_types=True, node_block_list=delicate_nodes(model))

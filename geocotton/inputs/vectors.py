@@ -1,7 +1,9 @@
 """Boundaries and other vector files, in any format and CRS that users have."""
 
+import tempfile
 import warnings
 import zipfile
+import zlib
 from pathlib import Path
 
 import geopandas as gpd
@@ -18,6 +20,7 @@ MAX_FEATURES = 200_000
 MAX_VECTOR_BYTES = 500 * 10**6
 _NAME_COLUMNS = ("name", "field_name", "fieldname", "field", "paddock", "label", "id")
 _SUFFIXES = (".shp", ".gpkg", ".geojson", ".json", ".kml")
+_SIDECARS = (".shx", ".dbf", ".prj", ".cpg")
 
 
 def read_shapes(path: Path, crs: str) -> gpd.GeoDataFrame:
@@ -25,15 +28,23 @@ def read_shapes(path: Path, crs: str) -> gpd.GeoDataFrame:
     if not path.exists():
         raise GeocottonError(f"{path} does not exist. Check the path.")
     try:
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), tempfile.TemporaryDirectory() as scratch:
             warnings.filterwarnings("ignore", ".*([Mm]easured|Non closed ring|winding order)")
             frames = [
                 _layer(path, source, layer, crs)
-                for source in _sources(path)
+                for source in _sources(path, Path(scratch))
                 for layer, kind in pyogrio.list_layers(source)
                 if kind is not None
             ]
-    except (DataSourceError, DataLayerError, zipfile.BadZipFile, UnicodeDecodeError) as error:
+    except (
+        DataSourceError,
+        DataLayerError,
+        zipfile.BadZipFile,
+        zlib.error,
+        RuntimeError,
+        OSError,
+        UnicodeDecodeError,
+    ) as error:
         raise GeocottonError(
             f"{path} cannot be read as a shapefile, GeoPackage, GeoJSON, KML or KMZ. A shapefile needs its "
             f".shp, .shx, .dbf and .prj together. ({str(error).partition(';')[0]})"
@@ -45,21 +56,29 @@ def read_shapes(path: Path, crs: str) -> gpd.GeoDataFrame:
     return pd.concat(frames, ignore_index=True)
 
 
-def _sources(path: Path) -> list[str]:
-    size, sources = path.stat().st_size, [str(path)]
-    if path.suffix.lower() in (".zip", ".kmz"):
-        with zipfile.ZipFile(path) as archive:
-            size = sum(member.file_size for member in archive.infolist())
-            names = [name for name in archive.namelist() if not Path(name).name.startswith(".")]
-        sources = [f"/vsizip/{{{path}}}/{name}" for name in names if name.lower().endswith(_SUFFIXES)]
-    if size > MAX_VECTOR_BYTES:
-        raise GeocottonError(
-            f"{path} is over the limit of 500 MB, unpacked. Export only the shapes for this farm."
-        )
-    return sources
+def _sources(path: Path, scratch: Path) -> list[Path]:
+    """The file itself, or the vector files in an archive, unpacked into ``scratch``."""
+    too_big = GeocottonError(
+        f"{path} is over the limit of 500 MB, unpacked. Export only the shapes for this farm."
+    )
+    if path.stat().st_size > MAX_VECTOR_BYTES:
+        raise too_big
+    if path.suffix.lower() not in (".zip", ".kmz"):
+        return [path]
+    with zipfile.ZipFile(path) as archive:
+        members = [
+            m
+            for m in archive.infolist()
+            if m.filename.lower().endswith(_SUFFIXES + _SIDECARS)
+            and not Path(m.filename).name.startswith(".")
+        ]
+        if sum(member.file_size for member in members) > MAX_VECTOR_BYTES or len(members) > MAX_FEATURES:
+            raise too_big
+        files = [Path(archive.extract(member, scratch)) for member in members]
+    return [file for file in files if file.suffix.lower() in _SUFFIXES]
 
 
-def _layer(path: Path, source: str, layer: str, crs: str) -> gpd.GeoDataFrame:
+def _layer(path: Path, source: Path, layer: str, crs: str) -> gpd.GeoDataFrame:
     frame = pyogrio.read_dataframe(
         source, layer=layer, force_2d=True, max_features=MAX_FEATURES + 1, on_invalid="fix"
     )
@@ -88,7 +107,11 @@ def _layer(path: Path, source: str, layer: str, crs: str) -> gpd.GeoDataFrame:
     local = (frame.bounds["maxx"] - frame.bounds["minx"] < 1) & (
         frame.bounds["maxy"] - frame.bounds["miny"] < 1
     )
-    shapes = frame.geometry.segmentize(np.where(local & frame.crs.is_geographic, 5e-4, 1e9)).to_crs(crs)
+    shapes = (
+        frame.geometry.make_valid()
+        .segmentize(np.where(local & frame.crs.is_geographic, 5e-4, 1e9))
+        .to_crs(crs)
+    )
     # Ground on the far side of the Earth has no place in this UTM zone.
     reachable = np.isfinite(shapes.bounds).all(axis=1)
     return gpd.GeoDataFrame(

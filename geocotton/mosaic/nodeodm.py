@@ -144,10 +144,8 @@ def _look_up(node: Connection, task: str) -> TaskInfo | None:
     try:
         return node.patiently("reporting on the task", node.get_task(task).info)
     except Refused as error:
-        if (
-            "not found" in str(error).lower()
-            or ("invalid" in str(error).lower()
-            and "token" not in str(error).lower())
+        if "not found" in str(error).lower() or (
+            "invalid" in str(error).lower() and "token" not in str(error).lower()
         ):
             return None
         raise

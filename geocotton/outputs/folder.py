@@ -70,6 +70,7 @@ def revising(folder: Path, backup: bool = False) -> Iterator[Draft]:
             version = connection.execute("PRAGMA data_version").fetchone()
             with closing(sqlite3.connect(draft.package.path)) as copy:
                 _copy(connection, copy)
+            with closing(sqlite3.connect(draft.package.path)) as copy:
                 copy.execute("PRAGMA journal_mode = DELETE")
             if backup:
                 shutil.copyfile(draft.package.path, draft.files / BACKUP)

@@ -34,6 +34,8 @@ class Sheet:
     no_saving: str
     """Why no saving can be claimed, or empty."""
     advice: str
+    unplanned: tuple[int, ...] = ()
+    """Chosen hotspots that are on no sheet at all."""
 
     @property
     def total(self) -> float:
@@ -78,6 +80,10 @@ class Sheet:
             lines.append(
                 f"Left untreated: {area_text(sum(self.left_out_m2.values()), units)} of chosen hotspots, on or beside excluded, "
                 f"unsurveyed or outside ground (numbers {numbers_text(list(self.left_out_m2))})."
+            )
+        if self.unplanned:
+            lines.append(
+                f"Hotspots {numbers_text(self.unplanned)} are not treated: they are outside the chosen fields, or wholly excluded."
             )
         if self.unsurveyed.area >= 1:
             lines.append(

@@ -34,9 +34,10 @@ class Palette:
         cover = self.table.take((red.astype(np.uint32) << 12) | (green.astype(np.uint16) << 6) | blue)
         white = cover == Cover.WHITE
         if white.any():
-            # A boll is a speck among leaves or dry stems; a pale road or stubble is not.
+            # A boll is a bright speck among leaves; a pale road or stubble is not.
             plant = ((cover >= Cover.GREEN) & ~white).view(np.uint8)
-            cover[white & (cv2.boxFilter(plant, -1, (5, 5), normalize=False) < 9)] = Cover.GROUND
+            speck = cv2.morphologyEx(blue, cv2.MORPH_TOPHAT, np.ones((4, 4), np.uint8)) > 11
+            cover[white & ~(speck & (cv2.boxFilter(plant, -1, (5, 5), normalize=False) >= 9))] = Cover.GROUND
         return cover & valid
 
 
@@ -53,8 +54,10 @@ def fit_palette(samples: list[tuple[np.ndarray, np.ndarray]]) -> Palette:
     leafy = _is_green(hue, saturation, value) & (hue > 68)
     leaf = np.median(pixels[leafy], axis=0) if leafy.sum() > 50 else np.array([78.0, 122, 58])
     hue, saturation, value = _hsv(smooth)
-    soil = smooth[(value > 40) & (((hue > 3) & (hue < 48)) | (saturation < 0.2))]
-    soil_value = np.percentile(soil.max(1), 75) if len(soil) > 0.02 * len(pixels) else 0
+    soil = smooth[
+        (value > 40) & (((hue > 3) & (hue < np.where(saturation < 0.45, 48, 40))) | (saturation < 0.2))
+    ]
+    soil_blue = np.percentile(soil[:, 2], 75) if len(soil) > 0.02 * len(pixels) else 0
 
     colours = np.indices((_LEVELS,) * 3, np.uint8).reshape(3, -1).T * np.uint8(4) + np.uint8(2)
     hue, saturation, value = _hsv(colours)
@@ -67,7 +70,7 @@ def fit_palette(samples: list[tuple[np.ndarray, np.ndarray]]) -> Palette:
     table[sick & (hue >= 44) & (hue < yellow_below) & (saturation > np.where(hue < 52, 0.45, 0.36))] = (
         Cover.YELLOW
     )
-    table[(saturation < 0.14) & (value > max(190, soil_value + 30))] = Cover.WHITE
+    table[(saturation < 0.17) & (colours[:, 2] > max(120, soil_blue + 10))] = Cover.WHITE
     return Palette(table)
 
 
@@ -101,7 +104,7 @@ def _soil_like(soil: np.ndarray, leaf: np.ndarray, total: int) -> np.ndarray:
     counts = np.zeros((_CHROMA_BINS,) * 2)
     bins = _chroma_bin(soil)
     np.add.at(counts, bins, 1)
-    common = soil[counts[bins] >= max(0.004 * min(total, 20_000), 3)][::4]
+    common = soil[counts[bins] >= max(0.004 * min(total, 20_000), 0.1 * counts.max(), 3)][::4]
     like = np.zeros(counts.shape, np.uint8)
     for share in np.linspace(0, 0.95, 16):
         like[_chroma_bin(common * (1 - share) + leaf * share)] = 1

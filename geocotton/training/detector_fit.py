@@ -12,7 +12,7 @@ from torch import Tensor
 from geocotton.inference.model_file import DetectorInfo
 from geocotton.networks.cottonet import CottoNet
 from geocotton.training.augment import compose
-from geocotton.training.detector_loss import Targets, detector_loss, kmeans_anchors
+from geocotton.training.detector_loss import DOUBT, Targets, detector_loss, kmeans_anchors
 from geocotton.training.loop import Schedule, as_batch, fit
 from geocotton.training.samples import Sample, allowed_classes
 
@@ -47,6 +47,7 @@ def fit_detector(
     batch: int = 16,
     crop_px: int = 256,
     paper: bool = False,
+    doubt: float = DOUBT,
 ) -> list[dict[str, float]]:
     """Train in place on augmented squares of ``crop_px``, and return the loss history."""
     frozen = _freeze_stem(network) if device.type == "cpu" and not paper else None
@@ -64,7 +65,7 @@ def fit_detector(
         if frozen:
             frozen.eval()
         prediction = network.predict(as_batch([picture.image for picture in pictures], device))
-        return detector_loss(prediction, _targets(pictures, info, device), info.healthy_index, paper)
+        return detector_loss(prediction, _targets(pictures, info, device), info.healthy_index, paper, doubt)
 
     job = f"{network.architecture} {info.classes} {batch} {crop_px} {paper} {_fingerprint(network, sources)}"
     return fit(network, losses, schedule, checkpoint, job, device)

@@ -131,7 +131,7 @@ def _fresh(start: str, classes: int) -> CottoNet:
 
 
 def best_confidence(model: Candidate, samples: Sequence[Sample]) -> float:
-    """The threshold with the best F1 at finding plants, whatever their class. Give it training samples."""
+    """The threshold with the best F2 at finding plants, since a miss is the worse error. Give it training samples."""
     predictions = model.predict(samples)
     scores = [plant_scores(own, model.info) for _, own in predictions]
     hits = np.concatenate(
@@ -143,7 +143,7 @@ def best_confidence(model: Candidate, samples: Sequence[Sample]) -> float:
     score, labels = np.concatenate(scores), sum(len(sample.boxes) for sample in samples)
     options = np.arange(10, 61, 5) / 100
     return float(
-        options[np.argmax([hits[score >= t].sum() / ((score >= t).sum() + labels) for t in options])]
+        options[np.argmax([hits[score >= t].sum() / ((score >= t).sum() + 4 * labels) for t in options])]
     )
 
 

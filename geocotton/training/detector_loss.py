@@ -11,6 +11,8 @@ from torch.nn import functional
 from geocotton.networks.cottonet import CENTRE_REACH
 
 BOX_WEIGHT, OBJECT_WEIGHT, CLASS_WEIGHT = 2.0, 1.0, 2.0
+DOUBT = 1.5
+"""How hard a plant with a partial label is pulled toward an even spread over its causes."""
 _PREDICTIONS_PER_PLANT = 6
 
 
@@ -89,6 +91,7 @@ def detector_loss(
     targets: Targets,
     healthy: int | None,
     paper: bool = False,
+    doubt: float = DOUBT,
 ) -> dict[str, Tensor]:
     """The weighted box, objectness and class terms.
 
@@ -113,9 +116,9 @@ def detector_loss(
     accepted = log_p.masked_fill(~allowed, -1e4)
     class_loss = focal_tversky_loss(log_p.exp(), accepted.detach().softmax(1))
     if not paper:
-        # The small pull toward an even spread keeps a plant of unknown cause from getting a name.
+        # The pull toward an even spread keeps a plant of unknown cause from getting a name.
         spread = -(accepted.log_softmax(1) * allowed).sum(1) / allowed.sum(1) - allowed.sum(1).log()
-        entropy = (0.3 * spread - accepted.logsumexp(1)).sum() / count
+        entropy = (doubt * spread - accepted.logsumexp(1)).sum() / count
         class_loss = (class_loss / logits.shape[2] + entropy) / 2
     if healthy is not None and not targets.boxed.all():
         plants = objectness[~targets.boxed].detach().sigmoid()

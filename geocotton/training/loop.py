@@ -4,12 +4,14 @@ import copy
 import json
 import logging
 import math
+import pickle
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -94,6 +96,15 @@ def as_batch(images: list[np.ndarray], device: torch.device) -> Tensor:
     return torch.from_numpy(np.stack(images)).to(device).permute(0, 3, 1, 2) / 255
 
 
+def _read_checkpoint(path: Path, device: torch.device) -> dict[str, Any]:
+    try:
+        return torch.load(path, device, weights_only=True) if path.exists() else {}
+    except (pickle.UnpicklingError, RuntimeError, EOFError) as error:
+        raise GeocottonError(
+            f"The checkpoint {path} is damaged, or holds more than numbers. Delete it."
+        ) from error
+
+
 def fit(
     network: nn.Module,
     losses: Losses,
@@ -120,7 +131,7 @@ def fit(
     scaler = torch.amp.GradScaler(device.type, enabled=half == torch.float16)
     average = copy.deepcopy(network.state_dict())
     step, seconds, history = 0, 0.0, []
-    if checkpoint.exists() and (saved := torch.load(checkpoint, device, weights_only=True))["job"] == job:
+    if (saved := _read_checkpoint(checkpoint, device)).get("job") == job:
         network.load_state_dict(saved["network"])
         optimiser.load_state_dict(saved["optimiser"])
         average, step, seconds, history = (saved[key] for key in ("average", "step", "seconds", "history"))
