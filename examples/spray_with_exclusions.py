@@ -29,5 +29,6 @@ job = geocotton.spray(
 )
 for sheet in job.sheets:
     print(
-        f"{sheet.plan.name}: {sheet.total:.2f} L on {sheet.plan.treated_ha:.4f} ha; left out: {sheet.left_out_m2}"
+        f"{sheet.plan.name}: {sheet.total:.2f} L on {sheet.plan.treated_ha:.4f} ha; left out: "
+        f"{sheet.left_out_m2}"
     )

@@ -24,8 +24,9 @@ if TYPE_CHECKING:
 
 __version__ = "0.1.0"
 __all__ = [
-    "GeocottonError", "batch", "classify", "compare", "demo", "detect", "doctor", "evaluate", "export", "make_mosaic",
-    "open_result", "plan", "report", "review", "run", "spray", "train_classifier", "train_detector", "verify",
+    "GeocottonError", "batch", "classify", "compare", "demo", "detect", "doctor", "evaluate", "export",
+    "make_mosaic", "open_result", "plan", "report", "review", "run", "spray", "train_classifier",
+    "train_detector", "verify",
 ]  # fmt: skip
 
 # The rest are in the command module of their own name.

@@ -46,7 +46,7 @@ LATE_STAGES: tuple[Stage, ...] = ("open_boll", "defoliated")
 
 
 def canonical(name: str) -> str:
-    """Spell a class name one way: ``"Root Rot"`` is ``root_rot``, ``"Leaf Redding"`` is ``leaf_reddening``."""
+    """Spell a class name one way: "Root Rot" is ``root_rot``, and "Leaf Redding" ``leaf_reddening``."""
     plain = "_".join(name.casefold().replace("-", " ").replace("_", " ").split())
     return _PUBLISHED_NAMES.get(plain, plain)
 
@@ -60,10 +60,10 @@ def refuse_misspelt(names: Iterable[str], known: Iterable[str], where: object) -
     accepted = set(known)
     for name, _ in Counter(list(names)).most_common():
         others = [other for other in accepted if re.findall(r"\d+", other) == re.findall(r"\d+", name)]
-        if name not in accepted and (close := difflib.get_close_matches(name, others, 1, 0.83)):
-            if not any(name == prefix + close[0] for prefix in ("un", "non_", "not_")):
-                raise GeocottonError(
-                    f"{where}: `{name}` looks like a misspelling of `{close[0]}`. Correct it, or give a "
-                    "class of your own a more distinct name."
-                )
+        close = difflib.get_close_matches(name, others, 1, 0.83)
+        if close and name not in accepted and name.removesuffix(close[0]) not in ("un", "non_", "not_"):
+            raise GeocottonError(
+                f"{where}: `{name}` looks like a misspelling of `{close[0]}`. Correct it, or give a "
+                "class of your own a more distinct name."
+            )
         accepted.add(name)

@@ -42,7 +42,7 @@ def replacing(path: Path) -> Iterator[Path]:
 
 
 def move_into(folder: Path, finished: Path) -> list[Path]:
-    """Move every file below ``finished`` to the same place below ``folder``, leaving other files there alone."""
+    """Move every file below ``finished`` to the same place below ``folder``, leaving others alone."""
     targets = []
     for file in sorted(path for path in finished.rglob("*") if path.is_file()):
         targets.append(folder / file.relative_to(finished))

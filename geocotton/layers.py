@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import geopandas as gpd
+import numpy as np
 import pandas as pd
 
 FORMAT_VERSION = 1
@@ -36,13 +37,16 @@ DERIVED = {
         "bool: gap", "real: gi_z", "int: gi_bin patch",
     ),
     "hotspots": _layer(
-        "MultiPolygon", "int: number", "text: field condition also_found aerial_condition evidence decided_by",
+        "MultiPolygon", "int: number", (
+"text: field condition also_found aerial_condition evidence decided_by"
+),
         *_INCIDENCE, "real: discolored_share area_m2", "text: action reason source", "int: patch",
     ),
     "spray_zones": _layer("Polygon", "text: field condition evidence action", "real: area_ha"),
     "scouting_points": _layer("Point", "int: order", "text: purpose", "int: hotspot", *_VISIT, *_SAMPLE),
     "ground_truth": _layer(
-        "Point", "text: file condition best_guess", "real: confidence", "int: exit hotspot", "real: error_m", "text: sha256"
+        "Point", "text: file condition best_guess", "real: confidence", "int: exit hotspot",
+        "real: error_m", "text: sha256",
     ),
 }  # fmt: skip
 USERS = {
@@ -56,18 +60,23 @@ LAYERS = DERIVED | USERS
 
 def conform(name: str, frame: gpd.GeoDataFrame) -> gpd.GeoDataFrame:
     """``frame`` with all the columns of its layer, in order and of the right type, and then any others."""
-    columns = {}
+    columns: dict[str, Any] = {}
     for column, kind in LAYERS[name].columns.items():
-        values = frame[column] if column in frame else pd.Series(None, frame.index, object)
-        if kind is bool:
-            values = values.astype("boolean").fillna(False)
-        columns[column] = (
-            values.astype(object).where(values.notna(), None) if kind is object else values.astype(kind)
-        )
-    others = {
-        column: frame[column] for column in frame.columns if column not in columns and column != "geometry"
+        values = frame[column].array if column in frame else np.full(len(frame), None)
+        if kind is object:
+            columns[column] = pd.Series(np.where(pd.isna(values), None, values), frame.index, object)
+        elif kind is bool:
+            columns[column] = pd.array(values, "boolean").to_numpy(bool, na_value=False)
+        else:
+            columns[column] = (
+                pd.array(values, kind)
+                if kind == "Int32"
+                else pd.array(values, "Float64").to_numpy(float, na_value=np.nan)
+            )
+    columns |= {
+        column: frame[column].array for column in frame.columns if column not in (*columns, "geometry")
     }
-    return gpd.GeoDataFrame(columns | others, geometry=frame.geometry)
+    return gpd.GeoDataFrame(columns, frame.index, geometry=frame.geometry.array)
 
 
 def empty_layer(name: str, crs: Any) -> gpd.GeoDataFrame:

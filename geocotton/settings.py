@@ -25,7 +25,7 @@ def option(default: Any, description: str, **limits: Any) -> Any:
     return Field(default, description=description, **limits)
 
 
-class Settings(BaseModel, frozen=True, extra="forbid", defer_build=True, allow_inf_nan=False):
+class Settings(BaseModel, extra="forbid", defer_build=True, allow_inf_nan=False):
     """The base of each command's settings."""
 
 
@@ -96,7 +96,8 @@ class RunSettings(VerifySettings, MosaicSettings, DetectSettings):
     photos: Path | None = option(None, "A folder of close-up photos to check hotspots against.")
     threshold: float | None = option(
         None,
-        "Incidence that makes a hotspot. Default: 0.2, or twice the model's false-alarm rate if that is higher.",
+        "Incidence that makes a hotspot. Default: 0.2, or twice the model's false-alarm rate if that "
+        "is higher.",
         gt=0,
         le=1,
     )
@@ -152,7 +153,8 @@ class TrainSettings(DeviceSettings):
 class LabelSettings(Settings):
     resolution: float | None = option(
         None,
-        "Centimetres a pixel of the pictures in a YOLO, COCO or VOC set. Default: judged from the size of the plants.",
+        "Centimetres a pixel of the pictures in a YOLO, COCO or VOC set. Default: judged from the "
+        "size of the plants.",
         ge=0.01,
         le=100,
     )
@@ -161,7 +163,8 @@ class LabelSettings(Settings):
 class TrainDetectorSettings(TrainSettings, LabelSettings):
     start: str | Path = option(
         "cottonet-n",
-        "cottonet-n (bundled weights), cottonet-s (downloads ImageNet weights), scratch, or a .safetensors file.",
+        "cottonet-n (bundled weights), cottonet-s (downloads ImageNet weights), scratch, or a "
+        ".safetensors file.",
     )
     paper: bool = option(False, "Use the paper's losses, batch and learning rate unchanged.")
 
@@ -170,7 +173,8 @@ class TrainClassifierSettings(TrainSettings):
     epochs: int = option(20, "Passes over the data.", ge=1)
     start: str | Path = option(
         "mobilevitv2",
-        "mobilevitv2 or mobilenetv3 (download ImageNet weights), default (the bundled weights), or a .safetensors file.",
+        "mobilevitv2 or mobilenetv3 (download ImageNet weights), default (the bundled weights), or a "
+        ".safetensors file.",
     )
     exit_rule: Literal["confidence", "entropy"] = option(
         "confidence", "What decides that a photo leaves at an early exit."

@@ -13,7 +13,10 @@ from geocotton.networks.cottonet import load_weights, save_weights
 from geocotton.training.detector_export import Candidate, export_detector
 from geocotton.training.detector_job import best_confidence
 
-CAVEAT = "This model has not been validated on real cotton from the air: it learnt from simulated cotton and other real crops."
+CAVEAT = (
+    "This model has not been validated on real cotton from the air: it learnt from simulated cotton and "
+    "other real crops."
+)
 
 
 def false_alarm_rate(model: Candidate, samples: list) -> float:

@@ -18,14 +18,14 @@ RECIPES = {
     "cottonet-n": ("cottonet-n", 1800, Schedule(11_000, learning_rate=4e-3, weight_decay=0.03), 16, 256),
     "cottonet-s": ("cottonet-s", 900, Schedule(3600, learning_rate=1e-3, weight_decay=0.03), 8, 192),
     # Never sees a real box: a fair starting point for measuring what fine-tuning gives.
-    "simulated-only": ("cottonet-n", 400, Schedule(1500, learning_rate=4e-3, weight_decay=0.03), 16, 256),
+    "simulated-only": ("cottonet-n", 400, Schedule(1200, learning_rate=4e-3, weight_decay=0.03), 16, 256),
 }
 
 
 # name: simulated squares and schedule of the second stage
 SECOND_STAGE = {
     "cottonet-n": (900, Schedule(7000, learning_rate=2e-3, weight_decay=0.03, seed=1)),
-    "cottonet-s": (300, Schedule(900, learning_rate=4e-4, weight_decay=0.03, seed=1)),
+    "cottonet-s": (300, Schedule(600, learning_rate=4e-4, weight_decay=0.03, seed=1)),
 }
 
 

@@ -139,7 +139,8 @@ def test_a_kill_at_any_moment(command, edited, mosaic, model, boundary, tmp_path
 def test_edits_in_an_open_wal_file_survive(edited, mosaic, model):
     holder = (
         "import sqlite3, sys; sql = sqlite3.connect(sys.argv[1]); sql.execute('PRAGMA journal_mode = WAL');"
-        "sql.execute(\"INSERT INTO gpkg_extensions VALUES (NULL, NULL, 'test_edit', '', 'read-write')\"); sql.commit();"
+        "sql.execute(\"INSERT INTO gpkg_extensions VALUES (NULL, NULL, 'test_edit', '', "
+        "'read-write')\"); sql.commit();"
         "print(flush=True); input(); print(sql.execute('SELECT count(*) FROM cells').fetchone()[0])"
     )
     with subprocess.Popen(

@@ -74,7 +74,10 @@ def test_other_fields_cannot_be_compared(june, mapped):
 
 def test_a_batch_goes_on_past_a_failure_and_skips_what_is_finished(mosaic, model, tmp_path):
     def outcomes(extra=""):
-        flights = f"[[flight]]\ninput = 'missing.tif'\noutput = 'a'\n[[flight]]\ninput = '{mosaic}'\noutput = 'b'\n{extra}"
+        flights = (
+            f"[[flight]]\ninput = 'missing.tif'\noutput = 'a'\n[[flight]]\ninput = '{mosaic}'\noutput = "
+            f"'b'\n{extra}"
+        )
         (tmp_path / "season.toml").write_text(f"model = '{model}'\n{flights}")
         return [outcome.status for outcome in geocotton.batch(tmp_path / "season.toml")]
 

@@ -95,7 +95,7 @@ def speckled(tmp_path_factory, model):
 def test_random_fields_with_holes_and_exclusions(machine, seed, speckled, tmp_path, monkeypatch):
     monkeypatch.setitem(machines.DISPLAYS, "case-ih", machines.Profile("Shapefile", max_polygons=14))
     rng = np.random.default_rng(seed)
-    spot = lambda: at(*rng.uniform(8, 42, 2))  # noqa: E731
+    spot = lambda: at(*rng.uniform(8, 42, 2))
     corners = [
         at(30 + r * 1.2 * np.cos(a), 25 + r * np.sin(a))
         for a, r in zip(np.linspace(0, 6, 9), rng.uniform(18, 27, 9), strict=True)

@@ -92,7 +92,7 @@ def _gaps(
 
     depth = np.zeros(count)
     inside = np.pad(labels > 0, 1).astype(np.uint8)
-    np.maximum.at(depth, labels, cv2.distanceTransform(inside, cv2.DIST_C, 3)[1:-1, 1:-1])
+    np.maximum.at(depth, labels.astype(int), cv2.distanceTransform(inside, cv2.DIST_C, 3)[1:-1, 1:-1])
     compact = total(labels > 0) <= 3 * (2 * depth) ** 2
     # The ring leaves out the cells at the gap's own edge, which are partly bare, and ground not seen.
     reach = 2 * side + 1

@@ -90,7 +90,10 @@ def _aerial_conditions(cells: gpd.GeoDataFrame) -> pd.Series:
 def with_areas(
     fields: gpd.GeoDataFrame, cells: gpd.GeoDataFrame, hotspots: gpd.GeoDataFrame | None
 ) -> gpd.GeoDataFrame:
-    """``fields`` with their areas. Without ``hotspots``, or where nothing was assessed, ``affected_ha`` is null."""
+    """``fields`` with their areas.
+
+    Without ``hotspots``, or where nothing was assessed, ``affected_ha`` is null.
+    """
 
     def hectares(table: pd.DataFrame, column: str) -> pd.Series:
         return fields["name"].map(table.groupby("field")[column].sum()).astype(float).fillna(0) / 1e4

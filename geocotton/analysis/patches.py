@@ -56,7 +56,7 @@ def mark_patches(cells: gpd.GeoDataFrame, thresholds: Thresholds, ripening: bool
 def _by_incidence(
     plants: np.ndarray, sick: np.ndarray, crop: np.ndarray, thresholds: Thresholds
 ) -> np.ndarray:
-    """A cell over the threshold is hot if it, or it and its neighbours, have too many sick plants for chance."""
+    """A cell over the threshold is hot if its sick plants, alone or with those nearby, are beyond chance."""
 
     def convincing(cells: int) -> np.ndarray:
         hits, trials = around(sick, cells).round().astype(int), around(plants, cells).round().astype(int)

@@ -54,7 +54,10 @@ def safety_buffer(shapes: np.ndarray, metres: float) -> shapely.MultiPolygon:
 
 
 def wanted_rates(targets: gpd.GeoDataFrame, margin_m: float, section_m: float, gap_m: float) -> Rates:
-    """Drivable zones for targets with a ``rate``; those that are ``drawn`` get no margin. A higher rate wins."""
+    """Drivable zones for targets with a ``rate``; those that are ``drawn`` get no margin.
+
+    A higher rate wins.
+    """
     grown = targets.geometry.buffer(
         np.where(targets["drawn"], 0, margin_m), join_style="mitre", mitre_limit=2
     ).to_numpy()
@@ -117,7 +120,9 @@ def clipped(rates: Rates, allowed: shapely.Geometry) -> Rates:
 
 
 def as_pieces(rates: Rates, field: shapely.Geometry, holes: bool) -> list[tuple[float, shapely.Polygon]]:
-    """Polygons that tile the field, with explicit zeros: outside every polygon, a display may keep the last rate."""
+    """Polygons that tile the field, with explicit zeros: outside every polygon, a display may keep the last
+    rate.
+    """
     everything = {**rates, 0.0: polygons(field.difference(merged(rates.values())))}
     pieces = [(rate, part) for rate, shape in everything.items() for part in parts(shape)]
     pieces = pieces if holes else [(rate, solid) for rate, part in pieces for solid in _without_holes(part)]

@@ -20,7 +20,10 @@ def has_condition(hotspots: gpd.GeoDataFrame, condition: str) -> pd.Series:
 def choose_hotspots(
     hotspots: gpd.GeoDataFrame, condition: str, named: str | None, suspected: bool, own_zones: bool
 ) -> gpd.GeoDataFrame:
-    """The hotspots to treat, each with its ``decision``. Named hotspots or own zones replace the confirmed ones."""
+    """The hotspots to treat, each with its ``decision``.
+
+    Named hotspots or own zones replace the confirmed ones.
+    """
     decision = pd.Series(None, hotspots.index, object)
     matching = has_condition(hotspots, condition)
     if named is None and not own_zones:
@@ -56,7 +59,8 @@ def why_nothing(hotspots: gpd.GeoDataFrame, condition: str) -> str:
     suspected = int((has_condition(hotspots, condition) & (hotspots["evidence"] == SUSPECTED)).sum())
     if suspected:
         return (
-            f"No hotspot of {readable(condition)} is confirmed; {suspected} are only suspected. Scout them and run "
+            f"No hotspot of {readable(condition)} is confirmed; {suspected} are only suspected. Scout "
+            "them and run "
             "`geocotton verify`, or add --include-suspected."
         )
     standing = int((hotspots["evidence"] != CONTRADICTED).sum())

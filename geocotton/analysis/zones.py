@@ -12,7 +12,10 @@ RULE_IN, RULE_OUT = "spray", "none"
 
 
 def drivable(zones: np.ndarray, narrow: np.ndarray, section_m: float, gap_m: float) -> shapely.MultiPolygon:
-    """``zones`` joined over gaps under ``gap_m``. Those that may be ``narrow`` are first widened to a section."""
+    """``zones`` joined over gaps under ``gap_m``.
+
+    Those that may be ``narrow`` are first widened to a section.
+    """
     zones, half = zones.copy(), section_m / 2
     for index in np.flatnonzero(narrow):
         thin = parts(zones[index].difference(grown(grown(zones[index], -half * 0.999), half)))

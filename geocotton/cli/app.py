@@ -35,7 +35,10 @@ def _root(
 
 
 def with_flags(settings: type[Settings]) -> Callable[[Callable[..., None]], Callable[..., None]]:
-    """Turn a command's ``**options`` into a flag for each setting. Only flags that were given are passed on."""
+    """Turn a command's ``**options`` into a flag for each setting.
+
+    Only flags that were given are passed on.
+    """
 
     def decorate(command: Callable[..., None]) -> Callable[..., None]:
         def wrapped(**values: Any) -> None:

@@ -51,16 +51,20 @@ def plan(**options: Any) -> None:
     """Before flying: height, overlap, photos, minutes and disk."""
     p = geocotton.plan(**options)
     echo(
-        f"Fly {p.camera} {p.height_m:.0f} m ({p.height_m / 0.3048:.0f} ft) above the crop, for {p.gsd_cm:g} cm a pixel, camera straight down."
+        f"Fly {p.camera} {p.height_m:.0f} m ({p.height_m / 0.3048:.0f} ft) above the crop, for "
+        f"{p.gsd_cm:g} cm a pixel, camera straight down."
     )
     echo(
-        f"Overlap {p.front_overlap:g}% ahead and {p.side_overlap:g}% to the side: lines {p.line_spacing_m:.1f} m apart, a photo every {p.photo_spacing_m:.1f} m."
+        f"Overlap {p.front_overlap:g}% ahead and {p.side_overlap:g}% to the side: lines "
+        f"{p.line_spacing_m:.1f} m apart, a photo every {p.photo_spacing_m:.1f} m."
     )
     echo(
-        f"At {p.speed_m_s:.1f} m/s and a 1/1000 s shutter: {p.photos:,} photos, {p.minutes:.0f} minutes, batteries: {p.batteries}."
+        f"At {p.speed_m_s:.1f} m/s and a 1/1000 s shutter: {p.photos:,} photos, {p.minutes:.0f} "
+        f"minutes, batteries: {p.batteries}."
     )
     echo(
-        f"Disk: {p.photos_gb:.1f} GB of photos, and {p.mosaic_gb:.1f} GB of mosaic (twice that while it is made)."
+        f"Disk: {p.photos_gb:.1f} GB of photos, and {p.mosaic_gb:.1f} GB of mosaic (twice that while "
+        "it is made)."
     )
 
 
@@ -88,7 +92,8 @@ def mosaic(
     made = geocotton.make_mosaic(photos, output, config=config, **options)
     ties = "" if made.tie_error_m is None else f", median tie-point error {100 * made.tie_error_m:.1f} cm"
     echo(
-        f"Wrote {made.path}: {100 * made.gsd_m:.1f} cm a pixel{ties}. {made.path.with_suffix('.photos.csv').name} lists every photo."
+        f"Wrote {made.path}: {100 * made.gsd_m:.1f} cm a pixel{ties}. "
+        f"{made.path.with_suffix('.photos.csv').name} lists every photo."
     )
 
 
@@ -103,7 +108,8 @@ def detect(
     """Detections and cells alone."""
     result = geocotton.detect(source, output, config=config, **options)
     echo(
-        f"{len(result.detections):,} symptomatic plants of {result.cells['plants'].sum():,} assessed. Wrote {result.package.path}"
+        f"{len(result.detections):,} symptomatic plants of {result.cells['plants'].sum():,} assessed. "
+        f"Wrote {result.package.path}"
     )
 
 

@@ -66,7 +66,8 @@ def review(folder: Folder, **options: Any) -> None:
     """Pick squares and fill in the model's boxes, to correct in QGIS."""
     squares = geocotton.review(folder, **options)
     echo(
-        f"Added {len(squares)} squares. In QGIS, correct the boxes in `labels`, then tick `done` in `label_areas`."
+        f"Added {len(squares)} squares. In QGIS, correct the boxes in `labels`, then tick `done` in "
+        "`label_areas`."
     )
 
 

@@ -82,12 +82,14 @@ def survey(
         )
     elif too_coarse:
         notes.append(
-            f"Disease was not assessed: the mosaic has {100 * mosaic.gsd_m:.1f} cm pixels, and {info.name} needs "
+            f"Disease was not assessed: the mosaic has {100 * mosaic.gsd_m:.1f} cm pixels, and "
+            f"{info.name} needs "
             f"{100 * info.coarsest_gsd_m:g} cm or finer. Hotspots come from canopy colour alone."
         )
     elif info.healthy_index is None:
         notes.append(
-            f"{info.name} has no `healthy` class, so the number of plants is estimated from the canopy's area."
+            f"{info.name} has no `healthy` class, so the number of plants is estimated from the "
+            "canopy's area."
         )
 
     surveyed = _surveyed(seen)
@@ -159,7 +161,7 @@ def _surveyed(seen: Scan) -> shapely.MultiPolygon:
     """The unmasked ground in UTM, to a thousandth of the mosaic's length."""
     alpha = seen.preview[..., 3]
     size = [max(round(side * min(_OUTLINE_PX / max(alpha.shape), 1)), 1) for side in alpha.shape[::-1]]
-    mask = cv2.resize(alpha, size, interpolation=cv2.INTER_AREA) > 0
+    mask: np.ndarray = cv2.resize(alpha, size, interpolation=cv2.INTER_AREA) > 0
     mask = cv2.morphologyEx(mask.astype(np.uint8), cv2.MORPH_CLOSE, np.ones((3, 3), np.uint8))
     scale = np.multiply(alpha.shape[::-1], seen.preview_px) / size
     shape = outline(mask, Affine.identity()).simplify(1)

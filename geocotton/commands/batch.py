@@ -27,7 +27,10 @@ class Outcome:
 
 
 def batch(workflow: str | Path) -> list[Outcome]:
-    """Run each ``[[flight]]`` of a TOML file. Finished ones are skipped, and a failure does not stop the rest."""
+    """Run each ``[[flight]]`` of a TOML file.
+
+    Finished ones are skipped, and a failure does not stop the rest.
+    """
     shared, base = read_toml(workflow), Path(workflow).parent
     flights = shared.pop("flight", None)
     if not isinstance(flights, list) or not all(

@@ -97,7 +97,7 @@ def _placed(names: list[str], file: Path) -> dict[str, tuple]:
     for name, own in zip(names, keys, strict=True):
         for key in own:
             owners.setdefault(key, set()).add(name)
-    placed = {}
+    placed: dict[str, tuple] = {}
     for given, position in read_positions(file).items():
         parts = given.split("/")
         found = next(

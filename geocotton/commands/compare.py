@@ -58,7 +58,8 @@ def compare(*folders: str | Path, output: str | Path | None = None) -> Compariso
         if offset is None:
             tolerance_m = results[0].run["cell_size"] + _UNKNOWN_OFFSET_M
             notes.append(
-                f"The mosaics of {earlier.folder.name} and {later.folder.name} could not be lined up, so {_UNKNOWN_OFFSET_M:g} m of offset is allowed for."
+                f"The mosaics of {earlier.folder.name} and {later.folder.name} could not be lined up, "
+                f"so {_UNKNOWN_OFFSET_M:g} m of offset is allowed for."
             )
 
     def moved(layer: gpd.GeoDataFrame, offset: np.ndarray) -> gpd.GeoDataFrame:
@@ -79,12 +80,13 @@ def compare(*folders: str | Path, output: str | Path | None = None) -> Compariso
         )
     differences = [_differences(result, results[-1]) for result in results]
     notes += [
-        f"{r.folder.name} is not comparable with {results[-1].folder.name}: its {own} differs, which could pass for spread."
+        f"{r.folder.name} is not comparable with {results[-1].folder.name}: its {own} differs, which "
+        "could pass for spread."
         for r, own in zip(results, differences, strict=True)
         if own
     ]
 
-    changes = find_changes(*surveys[-2:], common, tolerance_m, comparable=not differences[-2])
+    changes = find_changes(surveys[-2], surveys[-1], common, tolerance_m, comparable=not differences[-2])
     affected = [
         np.nan if own else merged(survey.hotspots.geometry).intersection(common).area / 1e4
         for survey, own in zip(surveys, differences, strict=True)

@@ -78,7 +78,8 @@ def keep_visits(result: Result, brought: gpd.GeoDataFrame | None = None, source:
             nearest_within_error(rows.assign(error_m=FAR_M)[np.isfinite(rows.geometry.x)], result.fields) < 0
         ).all():
             raise GeocottonError(
-                f"{source}: every point is over 2 km from the field. Check that latitude and longitude are not swapped."
+                f"{source}: every point is over 2 km from the field. Check that latitude and longitude "
+                "are not swapped."
             )
         # A row that was written down at a random point counts toward the map's accuracy.
         stop = nearest_within_error(rows.assign(error_m=USUAL_ERROR_M), points)

@@ -28,7 +28,10 @@ class Finding:
 
 
 def doctor(*, config: str | Path | None = None, **options: Any) -> list[Finding]:
-    """Check versions, models and devices, and any server named. ``options`` are the fields of ``DoctorSettings``."""
+    """Check versions, models and devices, and any server named.
+
+    ``options`` are the fields of ``DoctorSettings``.
+    """
     settings = resolve(DoctorSettings, config, **options)
     checks: dict[str, Callable[[], str]] = {
         "versions": _versions,
@@ -73,7 +76,8 @@ def _onnxruntime() -> str:
     wheels = _installed("onnxruntime", "onnxruntime-gpu")
     if len(wheels) > 1:
         raise GeocottonError(
-            "Both onnxruntime and onnxruntime-gpu are installed, and they overwrite each other. Uninstall both, then install only onnxruntime-gpu."
+            "Both onnxruntime and onnxruntime-gpu are installed, and they overwrite each other. "
+            "Uninstall both, then install only onnxruntime-gpu."
         )
     if wheels and Path("/etc/nv_tegra_release").exists() and int(metadata.version("numpy").split(".")[0]) > 1:
         raise GeocottonError('JetPack 6 builds of ONNX Runtime need NumPy 1. Run `pip install "numpy<2"`.')
@@ -99,7 +103,10 @@ def _node(url: str) -> str:
 
     node = Connection(url)
     info = node.patiently("asking who it is", node.info, retry=False)
-    return f"{node.name}: version {info.version}, {info.engine} {info.engine_version}, {info.max_images or 'any number of'} photos"
+    return (
+        f"{node.name}: version {info.version}, {info.engine} {info.engine_version}, "
+        f"{info.max_images or 'any number of'} photos"
+    )
 
 
 def _cluster(address: str) -> str:

@@ -65,7 +65,10 @@ def train_detector(
 def train_classifier(
     data: Paths, output: str | Path, *, config: str | Path | None = None, **options: Any
 ) -> dict[str, Any]:
-    """As ``train_detector``, from class folders. ``options`` are the fields of ``TrainClassifierSettings``."""
+    """As ``train_detector``, from class folders.
+
+    ``options`` are the fields of ``TrainClassifierSettings``.
+    """
     return _train("classifier", data, output, resolve(TrainClassifierSettings, config, **options))
 
 
@@ -80,7 +83,9 @@ def _is_classifier(path: Path) -> bool:
 
 
 def evaluate(model: str | Path, data: Paths, **options: Any) -> dict[str, Any]:
-    """Score a detector or classifier on the test split of ``data``, else its validation split, else all of it."""
+    """Score a detector or classifier on the test split of ``data``, else its validation split, else all of
+    it.
+    """
     settings = resolve(EvaluateSettings, **options)
     bundled = BUNDLE / f"{DEFAULT if model == 'default' else Path(model).name}{SUFFIX}"
     path = bundled if bundled.is_file() and not Path(model).is_file() else locate(model)

@@ -52,7 +52,8 @@ class MosaicReport:
         notes = [f"{count} of {len(self.photos)} photos: {outcome}." for outcome, count in counts.items()]
         if (self.tie_error_m or 0) > _UNEVEN_M:
             notes.append(
-                f"Photos disagree by {self.tie_error_m:.2f} m, so the ground may be uneven. NodeODM would do better."
+                f"Photos disagree by {self.tie_error_m:.2f} m, so the ground may be uneven. NodeODM "
+                "would do better."
             )
         return notes
 
@@ -61,7 +62,10 @@ class MosaicReport:
 
 
 def plan(**options: Any) -> FlightPlan:
-    """Height, overlap, photos, minutes and disk for a flight. ``options`` are the fields of ``PlanSettings``."""
+    """Height, overlap, photos, minutes and disk for a flight.
+
+    ``options`` are the fields of ``PlanSettings``.
+    """
     settings = resolve(PlanSettings, **options)
     info = read_detector(settings.model).info
     gsd_cm = settings.resolution or info.resolution_cm

@@ -37,7 +37,8 @@ def review(folder: str | Path, **options: Any) -> gpd.GeoDataFrame:
     view = mosaic.at(detector.info.resolution_cm / 100)
     with locked(result.folder), revising(result.folder) as draft:
         taken = list(draft.package.read("label_areas", result.crs).geometry.dropna())
-        areas, labels = [], []
+        areas: list[tuple[bool, str, shapely.Polygon]] = []
+        labels = []
         for purpose, centres in _candidates(result, len(taken)).items():
             wanted = settings.squares if purpose == "random" else settings.squares // 2
             for centre in centres:

@@ -48,7 +48,8 @@ class SprayJob:
 def spray(
     folder: str | Path, output: str | Path | None = None, *, config: str | Path | None = None, **options: Any
 ) -> SprayJob:
-    """Write a prescription for each field, and the operator's sheet, into ``output`` (default: ``folder/spray``).
+    """Write a prescription for each field, and the operator's sheet, into ``output`` (default:
+    ``folder/spray``).
 
     ``options`` are the fields of ``SpraySettings``; ``condition`` and ``rate`` are needed.
     """
@@ -82,10 +83,21 @@ def spray(
         plan = _prescribe(name, field, own, forbidden, settings, result.crs) if len(own) else None
         if plan and plan.rates:
             file, loading = _placing(f"{stem}_{machines.file_stems([condition])[0]}", settings)
-            sheets.append(Sheet(
-                plan, condition, settings.unit, file, loading, _decisions(own), _left_out(own, plan), polygons(excluded.intersection(field)),
-                unsurveyed, _why_no_saving(result, reports, plan, condition, advice, own), f"{advice.reason} ({advice.source or 'no source given'})",
-            ))  # fmt: skip
+            sheets.append(
+                Sheet(
+                    plan,
+                    condition,
+                    settings.unit,
+                    file,
+                    loading,
+                    _decisions(own),
+                    _left_out(own, plan),
+                    polygons(excluded.intersection(field)),
+                    unsurveyed,
+                    _why_no_saving(result, reports, plan, condition, advice, own),
+                    f"{advice.reason} ({advice.source or 'no source given'})",
+                )
+            )
     if not sheets:
         raise GeocottonError(
             "All the chosen ground is excluded, unsurveyed or outside the boundary, so nothing was written."
@@ -110,7 +122,8 @@ def _advice(result: Result, condition: str, settings: SpraySettings) -> Advice:
         )
     if not actions[condition].spray_helps:
         raise GeocottonError(
-            f"No spray helps against {readable(condition)}. {actions[condition].reason} If your region's advice differs, "
+            f"No spray helps against {readable(condition)}. {actions[condition].reason} If your "
+            "region's advice differs, "
             "say so in a table given with --actions."
         )
     return actions[condition]
@@ -129,7 +142,8 @@ def _check_format(settings: SpraySettings, target: Path) -> None:
 def _fields(result: Result, settings: SpraySettings) -> gpd.GeoDataFrame:
     if not (settings.boundary or result.run["has_boundary"]):
         raise GeocottonError(
-            "A prescription needs the field's real boundary: a mosaic's outline takes in roads and neighbours. Give --boundary FILE."
+            "A prescription needs the field's real boundary: a mosaic's outline takes in roads and "
+            "neighbours. Give --boundary FILE."
         )
     fields = (
         read_fields(settings.boundary, merged(result.fields.geometry), result.crs)
@@ -205,7 +219,8 @@ def _prescribe(
         gap_m *= 1.4
         if gap_m > max(200, 20 * section_m):
             raise GeocottonError(
-                f"{name} needs over {profile.max_polygons} polygons, the most that {settings.display} takes. Use fewer exclusions or rates, or --format isoxml."
+                f"{name} needs over {profile.max_polygons} polygons, the most that {settings.display} "
+                "takes. Use fewer exclusions or rates, or --format isoxml."
             )
 
 
@@ -251,7 +266,10 @@ def _why_no_saving(
         readable(condition),
     )
     if (missed_by_air(reports, field)["condition"] == condition).any():
-        return f"No saving is claimed: {name} was also found outside the hotspots, so untreated ground has it too."
+        return (
+            f"No saving is claimed: {name} was also found outside the hotspots, so untreated ground has it "
+            "too."
+        )
     hotspots = result.hotspots
     skipped = hotspots[
         has_condition(hotspots, condition)
@@ -259,13 +277,19 @@ def _why_no_saving(
         & ~hotspots["number"].isin(targets["number"].dropna())
     ]
     if len(skipped := skipped[_areas_in(skipped, plan.field) > 0]):
-        return f"No saving is claimed: {name} is confirmed in hotspots that were not chosen ({numbers_text(skipped['number'].tolist())})."
+        return (
+            f"No saving is claimed: {name} is confirmed in hotspots that were not chosen "
+            f"({numbers_text(skipped['number'].tolist())})."
+        )
     checks = reports[reports["hotspot"].isna() & (reports["condition"] != UNCERTAIN)]
     visible = condition == STRESS or (
         condition in result.run["classes"] and result.fields["assessed_ha"].sum() > 0
     )
     if (advice.hidden or not visible) and (nearest_within_error(checks, field) < 0).all():
-        return f"No saving is claimed: {name} cannot be seen from above in this survey, and nobody checked outside the hotspots."
+        return (
+            f"No saving is claimed: {name} cannot be seen from above in this survey, and nobody checked "
+            "outside the hotspots."
+        )
     return ""
 
 
@@ -284,7 +308,8 @@ def _placing(stem: str, settings: SpraySettings) -> tuple[str, str]:
     path = Path(machines.DISPLAYS[settings.display].folder, f"{stem}.shp").as_posix()
     return (
         path,
-        f"On the display choose column {machines.RATE_COLUMN}, unit {settings.unit}, and rate 0 outside the map.",
+        f"On the display choose column {machines.RATE_COLUMN}, unit {settings.unit}, and rate 0 "
+        "outside the map.",
     )
 
 

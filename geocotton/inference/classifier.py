@@ -24,14 +24,14 @@ _STAGES = (("images", ("map1", "features1")), ("features1", ("map2", "features2"
 class ClassifierInfo(BaseModel, frozen=True):
     name: str = ""
     classes: tuple[str, ...] = Field(min_length=2)
-    input_px: int = Field(224, ge=64, le=1024)
+    input_px: int = Field(default=224, ge=64, le=1024)
     temperatures: tuple[float, float, float] = (1, 1, 1)
     rule: Literal["confidence", "entropy"] = "confidence"
     """Leave at an exit when the top probability, or one less the normalised entropy, passes its threshold."""
     exit_thresholds: tuple[float, float] = (0.6, 0.7)
     answer_threshold: float = 0.8
     """Under this confidence the answer is ``uncertain``. These three defaults are the paper's."""
-    format_version: int = Field(FORMAT_VERSION, le=FORMAT_VERSION)
+    format_version: int = Field(default=FORMAT_VERSION, le=FORMAT_VERSION)
 
 
 @dataclass(frozen=True)
@@ -68,7 +68,8 @@ def read_classifier(model: str | Path) -> ClassifierFile:
         return ClassifierFile(file, ClassifierInfo.model_validate_json(file.metadata[METADATA_KEY]))
     except (KeyError, ValidationError) as error:
         raise GeocottonError(
-            f"{file.path} is not a classifier that this geocotton can use. Give the {SUFFIX} file from `geocotton train classifier`."
+            f"{file.path} is not a classifier that this geocotton can use. Give the {SUFFIX} file from "
+            "`geocotton train classifier`."
         ) from error
 
 
@@ -87,7 +88,7 @@ def probabilities(logits: np.ndarray, temperature: float) -> np.ndarray:
 
 
 def sureness(chances: np.ndarray, rule: str) -> np.ndarray:
-    """0..1 from ``[..., C + 1]`` probabilities. "None of these" never leaves early: later stages know more."""
+    """0..1 from ``[..., C + 1]`` probabilities. "None of these" never leaves early."""
     entropy = -(chances * np.log(chances + 1e-12)).sum(-1) / np.log(chances.shape[-1])
     return np.where(
         chances.argmax(-1) == chances.shape[-1] - 1,

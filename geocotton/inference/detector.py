@@ -93,5 +93,6 @@ def check_output(found: np.ndarray, expected: np.ndarray, worker: str) -> None:
     moved = np.abs(found[:4, sure] - expected[:4, sure]).mean() if sure.any() else 0
     if not (np.abs(found[4:] - expected[4:]).max() < 0.25 and moved < 4):
         raise GeocottonError(
-            f"{worker} gives wrong results on a known tile. Use --device cpu, and run `geocotton doctor` there."
+            f"{worker} gives wrong results on a known tile. Use --device cpu, and run `geocotton "
+            "doctor` there."
         )

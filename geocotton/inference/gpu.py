@@ -67,7 +67,8 @@ class GpuRuntime:
             self._ort = import_quietly("onnxruntime")
         except ImportError as error:
             raise GeocottonError(
-                f'Device {device} needs onnxruntime-gpu. Install it with `pip install ".[gpu]"`, or use --device cpu.'
+                f'Device {device} needs onnxruntime-gpu. Install it with `pip install ".[gpu]"`, or '
+                "use --device cpu."
             ) from error
         if PROVIDERS[device] not in self._ort.get_available_providers():
             raise GeocottonError(f"The installed ONNX Runtime has no {device} support. {_FIX}")

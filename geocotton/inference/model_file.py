@@ -31,17 +31,17 @@ class DetectorInfo(BaseModel, frozen=True):
     name: str = ""
     classes: tuple[str, ...] = Field(min_length=1)
     resolution_cm: float = Field(gt=0.01, le=1000)
-    overlap_percent: int = Field(10, ge=0, le=75)
-    confidence: float = Field(0.3, gt=0, le=1)
-    iou: float = Field(0.45, gt=0, le=1)
-    coarsest_cm: float | None = Field(None, gt=0)
+    overlap_percent: int = Field(default=10, ge=0, le=75)
+    confidence: float = Field(default=0.3, gt=0, le=1)
+    iou: float = Field(default=0.45, gt=0, le=1)
+    coarsest_cm: float | None = Field(default=None, gt=0)
     """The coarsest mosaic the model can judge; twice its resolution when not stated."""
-    false_alarm_rate: float = Field(0.05, ge=0, le=1)
+    false_alarm_rate: float = Field(default=0.05, ge=0, le=1)
     """The measured share of healthy plants that the model calls symptomatic."""
     exclusive_classes: bool = False
     """Whether class scores add up to the objectness, as after a softmax."""
     caveat: str = "This model does not say how it was validated."
-    format_version: int = Field(FORMAT_VERSION, le=FORMAT_VERSION)
+    format_version: int = Field(default=FORMAT_VERSION, le=FORMAT_VERSION)
 
     @property
     def coarsest_gsd_m(self) -> float:

@@ -19,7 +19,8 @@ def check_rate(rate: float, unit: str, flag: str) -> float:
     low, high = _RATES[unit]
     if not low <= rate <= high:
         raise GeocottonError(
-            f"{flag} {rate:g} is not a believable rate in {unit}. Give the tank mix, from {low:g} to {high:g}, and check --unit."
+            f"{flag} {rate:g} is not a believable rate in {unit}. Give the tank mix, from {low:g} to "
+            f"{high:g}, and check --unit."
         )
     return rate
 
@@ -30,7 +31,8 @@ def read_rate_classes(entries: Sequence[str], unit: str) -> dict[float, float]:
         match = re.fullmatch(r"\s*(1(?:\.0*)?|0?\.\d+)\s*=\s*(\d+(?:\.\d+)?)\s*", entry)
         if not match or len(entries) > _MAX_CLASSES:
             raise GeocottonError(
-                f"--rate-class {entry} is not INCIDENCE=RATE with an incidence from 0 to 1, like 0.6=150. At most 20 are taken."
+                f"--rate-class {entry} is not INCIDENCE=RATE with an incidence from 0 to 1, like "
+                "0.6=150. At most 20 are taken."
             )
         classes[float(match[1])] = check_rate(float(match[2]), unit, "--rate-class")
     return classes
@@ -55,16 +57,19 @@ def read_exclusions(
         metres = float(match[1]) * (0.3048 if match[2] == "ft" else 1) if match else -1
         if not 0 <= metres <= _MAX_BUFFER_M:
             raise GeocottonError(
-                f"--exclude {entry}: `{buffer}` is not a buffer from 0 to {_MAX_BUFFER_M} m. Write FILE=8 or FILE=25ft."
+                f"--exclude {entry}: `{buffer}` is not a buffer from 0 to {_MAX_BUFFER_M} m. Write "
+                "FILE=8 or FILE=25ft."
             )
         shapes = read_shapes(Path(name), crs).geometry.to_numpy()
         distance = shapely.distance(shapes, fields.envelope)
         if distance.min() > _FAR_M + metres:
             raise GeocottonError(
-                f"{name} lies {min(distance.min(), 2e7) / 1000:,.1f} km from the field, so it would protect nothing. Check the file and its CRS."
+                f"{name} lies {min(distance.min(), 2e7) / 1000:,.1f} km from the field, so it would "
+                "protect nothing. Check the file and its CRS."
             )
         if not metres and (shapely.get_dimensions(shapely.get_parts(shapes)) < 2).any():
             raise GeocottonError(
-                f"{name} has points or lines, which need a buffer. Take it from the product's label and write --exclude {name}=METRES."
+                f"{name} has points or lines, which need a buffer. Take it from the product's label "
+                f"and write --exclude {name}=METRES."
             )
         yield shapes[distance <= metres + 10], metres

@@ -22,8 +22,10 @@ _HEADINGS = {
     "count": ("count",),
     "note": ("note", "notes", "comment"),
 }
+_NUMBER = r"\d+(?:\.\d+)?"
 _DEGREES = re.compile(
-    r"([NSEW]?)\s*([-+]?\d+(?:\.\d+)?)\s*°?\s*(?:(?<=[°\s])(\d+(?:\.\d+)?)\s*['′’]\s*(?:(\d+(?:\.\d+)?)\s*[\"″”])?)?\s*([NSEW]?)"
+    rf"([NSEW]?)\s*([-+]?{_NUMBER})\s*°?\s*"
+    rf"(?:(?<=[°\s])({_NUMBER})\s*['\u2032\u2019]\s*(?:({_NUMBER})\s*[\"\u2033\u201d])?)?\s*([NSEW]?)"
 )
 
 
@@ -54,7 +56,8 @@ def _rows(path: Path, needed: Sequence[str]) -> Iterator[tuple[str, dict[str, st
                 where = f"{path}, line {reader.line_num}"
                 if any(cells[len(columns) :]):
                     raise GeocottonError(
-                        f"{where} has more cells than the heading. Put quotes round text or numbers that hold `{delimiter}`."
+                        f"{where} has more cells than the heading. Put quotes round text or numbers "
+                        f"that hold `{delimiter}`."
                     )
                 if any(cells):
                     yield where, dict.fromkeys(_HEADINGS, "") | dict(zip(columns, cells, strict=False))

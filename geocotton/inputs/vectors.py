@@ -139,7 +139,8 @@ def read_fields(path: Path, near: shapely.Geometry, crs: str) -> gpd.GeoDataFram
     fields = shapes[shapes.intersects(near) & ~shapes.touches(near)].reset_index(drop=True)
     if fields.empty:
         raise GeocottonError(
-            f"{path} does not overlap the mosaic: it lies {min(shapes.distance(near).min(), 2e7) / 1000:,.1f} km "
+            f"{path} does not overlap the mosaic: it lies "
+            f"{min(shapes.distance(near).min(), 2e7) / 1000:,.1f} km "
             "away. Check that it is this field's boundary, and its CRS."
         )
     # The smaller field keeps shared ground, so that a farm's outline does not swallow its fields.

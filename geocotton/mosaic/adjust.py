@@ -39,7 +39,10 @@ class _Problem:
     ties: Ties
 
     def linearise(self, x: np.ndarray, tolerance: float) -> tuple[sparse.csc_array, np.ndarray]:
-        """Normal equations with Cauchy weights. Each tie moves with 18 unknowns, so they come in small blocks."""
+        """Normal equations with Cauchy weights.
+
+        Each tie moves with 18 unknowns, so they come in small blocks.
+        """
         misfit = self.prior @ x - self.prior_target
         weighted = self.prior.T @ sparse.diags_array(1 / (1 + misfit**2 / 16))
         normal, gradient = (weighted @ self.prior).tocsc(), weighted @ misfit
@@ -74,7 +77,9 @@ class _Problem:
 def adjust(
     flight: Flight, tagged: np.ndarray, poses: np.ndarray, ties: Ties, tolerances: tuple[float, ...]
 ) -> np.ndarray:
-    """Levenberg-Marquardt from ``poses``, once for each tolerance, in tie errors, past which a tie loses its say."""
+    """Levenberg-Marquardt from ``poses``, once for each tolerance, in tie errors, past which a tie loses its
+    say.
+    """
     poses = np.nan_to_num(poses)
     problem = _problem(flight, tagged, poses, ties)
     x = np.zeros(problem.prior.shape[1])

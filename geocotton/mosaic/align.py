@@ -54,7 +54,8 @@ def align(flight: Flight, ties: Ties) -> Alignment:
     placed = np.where(matched, MATCHED, np.where(np.isfinite(guessed).all(1), FROM_TAGS, UNPLACED))
     if (placed == UNPLACED).all():
         raise GeocottonError(
-            f"No photos in {flight.folder} match each other, and their tags lack the height or heading to place "
+            f"No photos in {flight.folder} match each other, and their tags lack the height or heading "
+            "to place "
             "them. Fly with at least 70% overlap, or use --nodeodm."
         )
     poses = np.where(matched[:, None], poses, guessed)
@@ -68,7 +69,10 @@ def _pair_errors(poses: np.ndarray, ties: Ties) -> np.ndarray:
 
 
 def _agreed(flight: Flight, tagged: np.ndarray, poses: np.ndarray, ties: Ties) -> np.ndarray:
-    """Pairs to keep. One that is a row off disagrees with the loops it is in, or drags a photo from its GPS."""
+    """Pairs to keep.
+
+    One that is a row off disagrees with the loops it is in, or drags a photo from its GPS.
+    """
     width_m = poses[ties.pairs, HEIGHT] / poses[ties.pairs, FOCAL]
     errors = _pair_errors(poses, ties) / width_m.mean(1)
     drift = np.linalg.norm(poses[:, :HEIGHT] - tagged[:, :HEIGHT], axis=1)
@@ -86,7 +90,7 @@ def _without_islands(ties: Ties, count: int) -> Ties:
 
 
 def _from_tags(tagged: np.ndarray, poses: np.ndarray, matched: np.ndarray) -> np.ndarray:
-    """Tagged poses, corrected as their matched neighbours were; NaN where those show the heading tags wrong."""
+    """Tagged poses, corrected as their matched neighbours were; NaN where headings proved wrong."""
     if not matched.any():
         return tagged
     near = np.flatnonzero(matched)[KDTree(tagged[matched, :HEIGHT]).query(tagged[:, :HEIGHT], MIN_PHOTOS)[1]]
@@ -100,7 +104,7 @@ def _from_tags(tagged: np.ndarray, poses: np.ndarray, matched: np.ndarray) -> np
 
 
 def _exposure(poses: np.ndarray, ties: Ties) -> tuple[np.ndarray, np.ndarray]:
-    """One gain for all three channels of a photo, which leaves its hues alone, and the shading common to all."""
+    """One gain for a photo's three channels, which leaves hues alone, and the shading common to all."""
     ends = poses[ties.pairs]
     terms = shading_terms(ends, ties.points, to_ground(ends, ties.points))
     light = np.log(ties.brightness.clip(3))

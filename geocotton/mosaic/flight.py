@@ -71,21 +71,28 @@ class Flight:
         if self.gsd_m and overlap:
             side = "" if overlap[1] is None else f" and {overlap[1]:.0%} to the side"
             lines.append(
-                f"Height {np.nanmedian(self.heights_m):.0f} m, {100 * self.gsd_m:.1f} cm a pixel, overlap about {overlap[0]:.0%} ahead{side}."
+                f"Height {np.nanmedian(self.heights_m):.0f} m, {100 * self.gsd_m:.1f} cm a pixel, "
+                f"overlap about {overlap[0]:.0%} ahead{side}."
             )
             fine = self.gsd_m <= 1.05 * coarsest_gsd_m
             lines.append(
-                f"{model} can work at this resolution." if fine else
-                f"{model} needs {100 * coarsest_gsd_m:g} cm or finer, so only canopy colour can be mapped."
-            )  # fmt: skip
+                f"{model} can work at this resolution."
+                if fine
+                else (
+                    f"{model} needs {100 * coarsest_gsd_m:g} cm or finer, so only canopy colour can be "
+                    "mapped."
+                )
+            )
         else:
             lines.append(
                 "The tags give no height, so the resolution will come from the matches. --height states it."
             )
         new_share = (1 - overlap[0]) * (1 - (overlap[1] or 0)) if overlap else 0.25
         lines.append(
-            f"The built-in stitcher needs about {max(megapixels * _CORE_SECONDS_PER_MP / THREADS / 60, 1):.0f} min and "
-            f"{max(megapixels * new_share * 0.008, 0.1):.1f} GB of disk; NodeODM takes ten times as long or more."
+            "The built-in stitcher needs about "
+            f"{max(megapixels * _CORE_SECONDS_PER_MP / THREADS / 60, 1):.0f} min and "
+            f"{max(megapixels * new_share * 0.008, 0.1):.1f} GB of disk; NodeODM takes ten times as "
+            "long or more."
         )
         return lines
 
@@ -108,7 +115,8 @@ def check_flight(folder: Path, paths: list[Path], height_m: float | None, comput
         if len(photos) < MIN_PHOTOS:
             counts = "".join(f" {n} left out: {why}." for why, n in Counter(left_out.values()).items())
             raise GeocottonError(
-                f"{folder} has {len(photos)} usable photos, and a mosaic needs at least {MIN_PHOTOS}.{counts} "
+                f"{folder} has {len(photos)} usable photos, and a mosaic needs at least "
+                f"{MIN_PHOTOS}.{counts} "
                 "Give the whole flight, as the original files from the drone's card."
             )
 
@@ -165,7 +173,8 @@ def _strays(folder: Path, photos: list[Photo], xy: np.ndarray, link_m: float) ->
     if others and others[0][1] >= MIN_PHOTOS:
         a, b = (np.flatnonzero(group == label) for label in (main, others[0][0]))
         raise GeocottonError(
-            f"{folder} holds separate fields, {np.linalg.norm(xy[a].mean(0) - xy[b].mean(0)) / 1000:,.1f} km apart: "
+            f"{folder} holds separate fields, "
+            f"{np.linalg.norm(xy[a].mean(0) - xy[b].mean(0)) / 1000:,.1f} km apart: "
             f"{size} photos from {photos[a[0]].path.relative_to(folder)} and {len(b)} from "
             f"{photos[b[0]].path.relative_to(folder)}. Put each field in a folder of its own."
         )

@@ -54,7 +54,7 @@ class _Features:
 
 
 def neighbours(flight: Flight) -> np.ndarray:
-    """``[P, 2]``: each photo with its nearest in each of eight directions, so that lines are tied together."""
+    """``[P, 2]``: each photo with its nearest in each of eight directions, which ties lines together."""
     xy = flight.xy
     distance, near = KDTree(xy).query(xy, min(len(xy), 40))
     usual = np.median(distance[:, min(6, len(xy) - 1)])
@@ -152,7 +152,7 @@ def _match(a: _Features, b: _Features) -> tuple[np.ndarray, np.ndarray] | None:
     if len(np.unique(a.points[rows], axis=0)) < _MIN_INLIERS:
         return None
     spread = [own - own.mean(0) for own in (a.points[rows], b.points[best[rows]])]
-    linear = np.linalg.lstsq(*spread, rcond=None)[0]
+    linear = np.linalg.lstsq(spread[0], spread[1], rcond=None)[0]
     stretch = np.linalg.svd(linear, compute_uv=False)
     if np.linalg.det(linear) <= 0 or stretch[0] > min(2.5, 1.8 * stretch[1]) or stretch[1] < 0.4:
         return None

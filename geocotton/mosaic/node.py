@@ -58,7 +58,8 @@ class Connection(Node):
 
     def url(self, url: str, query: dict | None = None) -> str:
         """pyodm's own drops HTTPS off port 443, and leaves the token in a dictionary that all nodes share."""
-        return f"{self._base}{url}?{urlencode({**(query or {}), **({'token': self.token} if self.token else {})})}"
+        token = {"token": self.token} if self.token else {}
+        return f"{self._base}{url}?{urlencode((query or {}) | token)}"
 
     def hide(self, text: object) -> str:
         shown = str(text)
@@ -94,7 +95,8 @@ class Connection(Node):
                 ValueError,
             ) as error:
                 failure = Unreachable(
-                    f"NodeODM at {self.name} did not answer properly while {doing} ({self.hide(error)[:300]}). "
+                    f"NodeODM at {self.name} did not answer properly while {doing} "
+                    f"({self.hide(error)[:300]}). "
                     "Check that it is running, and run the same command again."
                 )
                 if wait is not None:

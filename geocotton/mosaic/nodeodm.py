@@ -48,10 +48,11 @@ def upload_names(flight: Flight) -> dict[str, Path]:
     paths = [photo.path for photo in flight.photos if photo.path.suffix.lower() in _ODM_SUFFIXES]
     counts = Counter(path.name.lower() for path in paths)
     return {
-        path.name if counts[path.name.lower()] == 1 and re.fullmatch(r"[\w.-]+", path.name, re.ASCII)
+        path.name
+        if counts[path.name.lower()] == 1 and re.fullmatch(r"[\w.-]+", path.name, re.ASCII)
         else f"{index:05d}_" + re.sub(r"[^\w.-]", "_", path.name, flags=re.ASCII): path
         for index, path in enumerate(paths)
-    }  # fmt: skip
+    }
 
 
 def fetch_mosaic(
@@ -71,7 +72,8 @@ def fetch_mosaic(
     else:
         if limit and len(names) + bool(control) > limit:
             raise GeocottonError(
-                f"NodeODM at {node.name} takes at most {limit} photos, and this flight has {len(names)}. Use another node, or the built-in stitcher."
+                f"NodeODM at {node.name} takes at most {limit} photos, and this flight has "
+                f"{len(names)}. Use another node, or the built-in stitcher."
             )
         task = str(uuid.uuid4())
         state.parent.mkdir(parents=True, exist_ok=True)
@@ -84,7 +86,8 @@ def fetch_mosaic(
         if ORTHOPHOTO not in result.namelist():
             state.unlink()
             raise GeocottonError(
-                f"NodeODM task {task} finished without a mosaic. Check the overlap and the ODM options.{_log_tail(node, task)}"
+                f"NodeODM task {task} finished without a mosaic. Check the overlap and the ODM "
+                f"options.{_log_tail(node, task)}"
             )
         with result.open(ORTHOPHOTO) as source, target.open("wb") as copy:
             shutil.copyfileobj(source, copy)
@@ -198,7 +201,8 @@ def _submit(
 
 def _went_away(node: Connection, task: str) -> GeocottonError:
     return GeocottonError(
-        f"NodeODM at {node.name} went away just after task {task} was committed. Some builds of 2.2.4 crash on "
+        f"NodeODM at {node.name} went away just after task {task} was committed. Some builds of 2.2.4 "
+        "crash on "
         "numeric options: use another, such as the webodm/nodeodx image, and run the same command again."
     )
 
@@ -209,7 +213,8 @@ def _wait(node: Connection, task: str) -> None:
         info = _look_up(node, task)
         if info is None:
             raise GeocottonError(
-                f"NodeODM at {node.name} has forgotten task {task}, as it does after a crash. Run the same command again."
+                f"NodeODM at {node.name} has forgotten task {task}, as it does after a crash. Run the "
+                "same command again."
             )
         # Progress reaches 100 on failure too.
         if info.status == TaskStatus.COMPLETED:
@@ -228,7 +233,8 @@ def _wait(node: Connection, task: str) -> None:
             last, since = (info.status, info.progress), time.monotonic()
         elif time.monotonic() - since > STALL_S:
             raise GeocottonError(
-                f"NodeODM task {task} has not moved for a day. Look at the node; the same command goes on waiting."
+                f"NodeODM task {task} has not moved for a day. Look at the node; the same command goes "
+                "on waiting."
             )
         time.sleep(POLL_S)
 

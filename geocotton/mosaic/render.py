@@ -55,7 +55,8 @@ def render(flight: Flight, alignment: Alignment, gsd_m: float, compute: Compute,
     width, height = math.ceil((east - west) / gsd_m), math.ceil((north - south) / gsd_m)
     if width * height > MAX_PIXELS:
         raise GeocottonError(
-            f"The mosaic would be over the limit of 500 gigapixels at {100 * gsd_m:g} cm. Use a coarser --resolution."
+            f"The mosaic would be over the limit of 500 gigapixels at {100 * gsd_m:g} cm. Use a "
+            "coarser --resolution."
         )
     local = Affine(gsd_m, 0, west, 0, -gsd_m, north)
 
@@ -122,7 +123,10 @@ def _half(photo: Photo) -> np.ndarray:
 
 
 def _paint(canvas: _Canvas, work: tuple[list[int], list[int]]) -> np.ndarray:
-    """One RGBA block. The coarse grid has a ring of extra nodes, so that interpolation is right to the edge."""
+    """One RGBA block.
+
+    The coarse grid has a ring of extra nodes, so that interpolation is right to the edge.
+    """
     (left, top, right, bottom), candidates = work
     rows, columns = -(-(bottom - top) // _STEP) + 2, -(-(right - left) // _STEP) + 2
     nodes = (np.mgrid[:rows, :columns].transpose(1, 2, 0)[..., ::-1] - 0.5) * _STEP + (left, top)

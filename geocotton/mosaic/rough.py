@@ -20,7 +20,7 @@ def difference_matrix(pairs: np.ndarray, count: int) -> sparse.csr_array:
 def robust_solve(
     matrix: sparse.csr_array, wanted: np.ndarray, tolerance: float, damping: float = 1e-9
 ) -> np.ndarray:
-    """``[columns, k]`` values for ``[rows, k]`` targets, giving little say to rows off by over ``tolerance``."""
+    """``[columns, k]`` values for ``[rows, k]`` targets, with little say for rows past ``tolerance``."""
     weights = np.ones(len(wanted))
     for _ in range(8):
         weighted = matrix.T @ sparse.diags_array(weights)

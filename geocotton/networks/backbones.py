@@ -1,6 +1,7 @@
 """Feature extractors: a stem down to stride 8, then stages to strides 16 and 32."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from torch import Tensor, nn
 
@@ -46,7 +47,7 @@ def efficientnet_backbone(pretrained: bool) -> Backbone:
     """EfficientNetV2-S. ``pretrained`` downloads its ImageNet weights."""
     import timm
 
-    net = timm.create_model(EFFICIENTNET, pretrained=pretrained)
+    net: Any = timm.create_model(EFFICIENTNET, pretrained=pretrained)
     stages = [
         nn.Sequential(net.conv_stem, net.bn1, *net.blocks[:3]),
         nn.Sequential(*net.blocks[3:5]),

@@ -23,8 +23,8 @@ class Architecture(BaseModel, frozen=True, extra="forbid"):
     """The shape of a CottoNet. The four switches are those of the paper's ablation."""
 
     backbone: Literal["plain", "efficientnetv2_s"] = "plain"
-    width: int = Field(48, ge=4, le=1024)
-    anchors_per_level: int = Field(1, ge=1, le=9)
+    width: int = Field(default=48, ge=4, le=1024)
+    anchors_per_level: int = Field(default=1, ge=1, le=9)
     esem_stride: Literal[1, 2, 4, 8] = 8
     fpn: bool = True
     cam: bool = True
@@ -117,7 +117,8 @@ class CottoNet(nn.Module):
             head(tower(level)) for head, tower, level in zip(self.heads, self.towers, levels, strict=True)
         ]
         grid = self.decoder.grid(*rgb.shape[2:])
-        return (*self.decoder(maps, grid), grid)
+        boxes, objectness, classes = self.decoder(maps, grid)
+        return boxes, objectness, classes, grid
 
     def forward(self, rgb: Tensor) -> Tensor:
         """``[B, 4 + C, N]``: the layout of a detector file."""

@@ -29,16 +29,8 @@ class QuantisedConv(nn.Conv2d):
     scale: Tensor
 
     def __init__(self, conv: nn.Conv2d) -> None:
-        super().__init__(
-            conv.in_channels,
-            conv.out_channels,
-            conv.kernel_size,
-            conv.stride,
-            conv.padding,
-            conv.dilation,
-            conv.groups,
-            False,
-        )  # type: ignore[arg-type]
+        shape: Any = (conv.kernel_size, conv.stride, conv.padding, conv.dilation, conv.groups)
+        super().__init__(conv.in_channels, conv.out_channels, *shape)
         self.weight, self.bias = conv.weight, conv.bias
         self.register_buffer("input_range", torch.zeros(2))
         self.frozen = False

@@ -1,7 +1,7 @@
 """RF-Cott-Net: a backbone in three stages, with an exit after each."""
 
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import timm
 import torch
@@ -37,10 +37,11 @@ class RFCottNet(nn.Module):
         self.architecture = architecture
         name = BACKBONES[architecture.backbone]
         try:
-            net = timm.create_model(name, pretrained=pretrained)
+            net: Any = timm.create_model(name, pretrained=pretrained)
         except Exception as error:  # the hub's errors share no base, and change with its version
             raise GeocottonError(
-                f"Cannot download the pretrained {name} ({str(error)[:120]}). Use --start default, which needs no download."
+                f"Cannot download the pretrained {name} ({str(error)[:120]}). Use --start default, "
+                "which needs no download."
             ) from error
         if architecture.backbone == "mobilevitv2":
             stages = [nn.Sequential(net.stem, *net.stages[:3]), net.stages[3], net.stages[4]]

@@ -55,9 +55,17 @@ def write_change_map(
         for index in share.dropna().index
     ]
     panel = render(
-        "change.html", title=title(latest), headline=changes_text(changes), flights=progress["flight"].tolist(), notes=notes,
-        common=area_text(1e4 * progress["common_ha"][0], units), rows=rows[:MAX_LISTED], colours=_COLOURS, curve=curve, caveat=latest.run["caveat"],
-    )  # fmt: skip
+        "change.html",
+        title=title(latest),
+        headline=changes_text(changes),
+        flights=progress["flight"].tolist(),
+        notes=notes,
+        common=area_text(1e4 * progress["common_ha"][0], units),
+        rows=rows[:MAX_LISTED],
+        colours=_COLOURS,
+        curve=curve,
+        caveat=latest.run["caveat"],
+    )
     write_page(
         path,
         "change.js",

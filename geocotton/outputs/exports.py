@@ -47,10 +47,14 @@ def write_exports(folder: Path, result: Result) -> None:
     )
     write_csv(folder / "scouting.csv", table.assign(observed="", count="", note=""))
     stops = [
-        {"name": row.order, "latitude": f"{row.latitude:.7f}", "longitude": f"{row.longitude:.7f}",
-         "purpose": "random check" if pd.isna(row.hotspot) else f"confirm hotspot {row.hotspot}"}
+        {
+            "name": row.order,
+            "latitude": f"{row.latitude:.7f}",
+            "longitude": f"{row.longitude:.7f}",
+            "purpose": "random check" if pd.isna(row.hotspot) else f"confirm hotspot {row.hotspot}",
+        }
         for row in table.itertuples()
-    ]  # fmt: skip
+    ]
     for suffix in ("gpx", "kml"):
         (folder / f"scouting.{suffix}").write_text(render(f"points.{suffix}", points=stops), "utf-8")
 
@@ -75,8 +79,16 @@ def _write_incidence(path: Path, cells: gpd.GeoDataFrame) -> None:
     height, width = lattice.grid.shape
     with rasterio.MemoryFile() as memory:
         with memory.open(
-            driver="COG", width=width, height=height, count=1, crs=cells.crs.to_string(), transform=lattice.grid.transform,
-            dtype="float32", nodata=np.nan, compress="deflate", resampling="average",
-        ) as raster:  # fmt: skip
+            driver="COG",
+            width=width,
+            height=height,
+            count=1,
+            crs=cells.crs.to_string(),
+            transform=lattice.grid.transform,
+            dtype="float32",
+            nodata=np.nan,
+            compress="deflate",
+            resampling="average",
+        ) as raster:
             raster.write(lattice.raster(cells["incidence"], np.nan).astype(np.float32), 1)
         path.write_bytes(memory.read())

@@ -79,7 +79,8 @@ def revising(folder: Path, backup: bool = False) -> Iterator[Draft]:
             draft.package.path.replace(live.path)
         elif connection.execute("PRAGMA data_version").fetchone() != version:
             raise GeocottonError(
-                f"{live.path} was edited while it was being updated. Your edits are safe; run the command again."
+                f"{live.path} was edited while it was being updated. Your edits are safe; run the "
+                "command again."
             )
         else:
             with closing(sqlite3.connect(draft.package.path)) as finished:

@@ -127,7 +127,8 @@ def refuse_foreign_tasks(folder: Path) -> None:
                 or b'DataTransferOrigin="1"' not in head
             ):
                 raise GeocottonError(
-                    f"{file} holds tasks or records from another program. Move its folder away, or choose another -o."
+                    f"{file} holds tasks or records from another program. Move its folder away, or "
+                    "choose another -o."
                 )
 
 

@@ -1,6 +1,7 @@
 """Colours, the same in the map, QGIS and on paper. They stay apart with colour blindness."""
 
 from collections.abc import Iterable
+from itertools import pairwise
 
 import geopandas as gpd
 import numpy as np
@@ -38,7 +39,7 @@ def condition_colours(names: Iterable[str]) -> dict[str, str]:
 
 def incidence_labels() -> list[str]:
     edges = [edge for edge, _ in INCIDENCE_CLASSES] + [1]
-    return [f"{100 * low:.0f}-{high:.0%}" for low, high in zip(edges, edges[1:], strict=False)]
+    return [f"{100 * low:.0f}-{high:.0%}" for low, high in pairwise(edges)]
 
 
 def _rgba(colour: str) -> list[int]:
@@ -46,7 +47,9 @@ def _rgba(colour: str) -> list[int]:
 
 
 def cell_picture(cells: gpd.GeoDataFrame, lattice: Lattice) -> np.ndarray:
-    """RGBA, a pixel for each cell: incidence, or discolouring where no plant was judged; grey if neither tells."""
+    """RGBA, a pixel for each cell: incidence, or discolouring where no plant was judged; grey if neither
+    tells.
+    """
     table = np.array(
         [[0, 0, 0, 0], *(_rgba(colour) for _, colour in INCIDENCE_CLASSES), _rgba(UNKNOWN_GROUND)], np.uint8
     )

@@ -75,7 +75,7 @@ class Page:
             shown,
             size=size,
             va="top",
-            **{"color": INK} | style,
+            fontdict={"color": INK} | style,
         )
 
     def write(self, text: str, size: float = 9, **style: Any) -> None:

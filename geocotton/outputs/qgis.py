@@ -16,7 +16,20 @@ from geocotton.outputs.templating import render
 PROJECT = "field.qgs"
 _MARKER = "<!-- geocotton rewrites this project until you save it in QGIS. -->"
 _NULL = "{2839923C-8B7D-419E-B84B-CA2FE9B80EC7}"  # how a QGIS value map spells "no value"
-_STYLE_COLUMNS = ("f_table_catalog", "f_table_schema", "f_table_name", "f_geometry_column", "styleName", "styleQML", "styleSLD", "useAsDefault", "description", "owner", "ui", "update_time")  # fmt: skip
+_STYLE_COLUMNS = (
+    "f_table_catalog",
+    "f_table_schema",
+    "f_table_name",
+    "f_geometry_column",
+    "styleName",
+    "styleQML",
+    "styleSLD",
+    "useAsDefault",
+    "description",
+    "owner",
+    "ui",
+    "update_time",
+)
 
 
 @dataclass(frozen=True)
@@ -104,28 +117,66 @@ def layer_styles(result: Result) -> dict[str, Style]:
     styles = {
         "scouting_points": Style(
             "marker",
-            [Rule("confirm", _is("purpose", "confirm"), _point("#1d2521")), Rule("random", "ELSE", _point("#ffffff"))],
-            '"order"', {"observed": choices}, hidden,
+            [
+                Rule("confirm", _is("purpose", "confirm"), _point("#1d2521")),
+                Rule("random", "ELSE", _point("#ffffff")),
+            ],
+            '"order"',
+            {"observed": choices},
+            hidden,
         ),
-        "observations": Style("marker", by_condition("observed", "diamond", names), "", {"observed": choices}, hidden | {"purpose": "Hidden"}),
+        "observations": Style(
+            "marker",
+            by_condition("observed", "diamond", names),
+            "",
+            {"observed": choices},
+            hidden | {"purpose": "Hidden"},
+        ),
         "ground_truth": Style("marker", by_condition("condition", "square", names)),
-        "labels": Style("fill", by_condition("condition", None, aerial), "", {"condition": choices}, {"fid": "Hidden"}),
+        "labels": Style(
+            "fill", by_condition("condition", None, aerial), "", {"condition": choices}, {"fid": "Hidden"}
+        ),
         "label_areas": Style(
-            "fill", [Rule("done", '"done"', _area("#009988")), Rule("to review", "ELSE", _area("#ffffff", line="dash"))],
-            "", {}, {"fid": "Hidden", "done": "CheckBox"},
+            "fill",
+            [
+                Rule("done", '"done"', _area("#009988")),
+                Rule("to review", "ELSE", _area("#ffffff", line="dash")),
+            ],
+            "",
+            {},
+            {"fid": "Hidden", "done": "CheckBox"},
         ),
         "overrides": Style(
             "fill",
-            [Rule(text, _is("action", action), _area(colour, 1, fill="f_diagonal")) for text, action, colour in (("spray", RULE_IN, "#0077bb"), ("do not spray", RULE_OUT, "#cc3311"))],
-            "", {"action": {"spray": RULE_IN, "do not spray": RULE_OUT}, "condition": choices}, {"fid": "Hidden"},
+            [
+                Rule(text, _is("action", action), _area(colour, 1, fill="f_diagonal"))
+                for text, action, colour in (
+                    ("spray", RULE_IN, "#0077bb"),
+                    ("do not spray", RULE_OUT, "#cc3311"),
+                )
+            ],
+            "",
+            {"action": {"spray": RULE_IN, "do not spray": RULE_OUT}, "condition": choices},
+            {"fid": "Hidden"},
         ),
-        "hotspots": Style("fill", [*spots, Rule("other", "ELSE", _area("#ffffff"))], "\"number\" || '. ' || replace(\"condition\", '_', ' ')"),
+        "hotspots": Style(
+            "fill",
+            [*spots, Rule("other", "ELSE", _area("#ffffff"))],
+            "\"number\" || '. ' || replace(\"condition\", '_', ' ')",
+        ),
         "spray_zones": Style("fill", [Rule("candidate zone", "", _area("#56b4e9", width=0.4))]),
-        "detections": Style("fill", by_condition("condition", None, [name for name in aerial if name != HEALTHY]), shown=False),
-        "cells": Style("fill", [*cells, Rule("not assessed", _is("status", "not assessed"), _area(UNKNOWN_GROUND, 0.5, "no"))]),
-        "not_surveyed": Style("fill", [Rule("not surveyed", "", _area("#555555", 1, "no", fill="b_diagonal"))]),
+        "detections": Style(
+            "fill", by_condition("condition", None, [name for name in aerial if name != HEALTHY]), shown=False
+        ),
+        "cells": Style(
+            "fill",
+            [*cells, Rule("not assessed", _is("status", "not assessed"), _area(UNKNOWN_GROUND, 0.5, "no"))],
+        ),
+        "not_surveyed": Style(
+            "fill", [Rule("not surveyed", "", _area("#555555", 1, "no", fill="b_diagonal"))]
+        ),
         "fields": Style("fill", [Rule("field", "", _area("#1d2521"))], '"name"'),
-    }  # fmt: skip
+    }
     present = result.package.tables()
     return {name: style for name, style in styles.items() if name in present}
 
@@ -143,7 +194,8 @@ def store_styles(result: Result) -> None:
         theirs = {name for (name,) in sql.execute("SELECT f_table_name FROM layer_styles WHERE useAsDefault")}
         geometry = dict(sql.execute("SELECT table_name, column_name FROM gpkg_geometry_columns"))
         sql.executemany(
-            "INSERT INTO layer_styles (f_table_catalog, f_table_schema, f_table_name, f_geometry_column, styleName, styleQML, useAsDefault)"
+            "INSERT INTO layer_styles (f_table_catalog, f_table_schema, f_table_name, "
+            "f_geometry_column, styleName, styleQML, useAsDefault)"
             " VALUES ('', '', ?, ?, 'geocotton', ?, ?)",
             [
                 (name, geometry[name], render("style.qml", style=style), name not in theirs)
@@ -167,7 +219,8 @@ def write_project(files: Path, result: Result, folder: Path) -> None:
     with result.package.sql() as sql:
         systems = dict(
             sql.execute(
-                "SELECT table_name, definition FROM gpkg_geometry_columns JOIN gpkg_spatial_ref_sys USING (srs_id)"
+                "SELECT table_name, definition FROM gpkg_geometry_columns JOIN gpkg_spatial_ref_sys "
+                "USING (srs_id)"
             )
         )
     text = render(

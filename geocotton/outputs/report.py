@@ -128,11 +128,26 @@ def _pictures(page: Page, result: Result, hotspots: gpd.GeoDataFrame, field: sha
     photos = photos[shapely.dwithin(photos.geometry.to_numpy(), field, 10)]
     photos = photos.iloc[np.argsort(photos["condition"].isin([HEALTHY, UNCERTAIN]).to_numpy(), kind="stable")]
     strips = {
-        "From the air": ([(f"patch/{r.patch}", f"{r.number}. {readable(r.condition)}") for r in hotspots.drop_duplicates("patch").itertuples()], 4, 1),
-        "From the ground, with what the classifier looked at": (
-            [(f"photo/{r.sha256}", readable(r.condition) + ("" if pd.isna(r.hotspot) else f", hotspot {r.hotspot}")) for r in photos.itertuples()], 3, 0.5,
+        "From the air": (
+            [
+                (f"patch/{r.patch}", f"{r.number}. {readable(r.condition)}")
+                for r in hotspots.drop_duplicates("patch").itertuples()
+            ],
+            4,
+            1,
         ),
-    }  # fmt: skip
+        "From the ground, with what the classifier looked at": (
+            [
+                (
+                    f"photo/{r.sha256}",
+                    readable(r.condition) + ("" if pd.isna(r.hotspot) else f", hotspot {r.hotspot}"),
+                )
+                for r in photos.itertuples()
+            ],
+            3,
+            0.5,
+        ),
+    }
     for heading, (entries, across, aspect) in strips.items():
         shown = [(result.pictures[key], caption) for key, caption in entries if key in result.pictures][
             :across
@@ -155,8 +170,12 @@ def _method(run: dict) -> str:
         return f"{metres / FOOT_M:.0f} ft" if run["units"] == "us" else f"{metres:g} m"
 
     return (
-        f"The mosaic has {run['gsd_cm']:.1f} cm pixels. Where it could, {run['model_name']} found each plant and judged it healthy or "
-        f"symptomatic. Incidence is the share of symptomatic plants in cells of {length(run['cell_size'])}. A hotspot has an incidence of "
-        f"{run['threshold']:.0%} or more, a canopy that is {run['discolored']:.0%} discoloured, or a gap in the stand. It is suspected until "
-        f"a photo or a scout confirms it, within {length(run['reach'])}. Made with geocotton {run['geocotton']}."
+        f"The mosaic has {run['gsd_cm']:.1f} cm pixels. Where it could, {run['model_name']} found each "
+        "plant and judged it healthy or "
+        "symptomatic. Incidence is the share of symptomatic plants in cells of "
+        f"{length(run['cell_size'])}. A hotspot has an incidence of "
+        f"{run['threshold']:.0%} or more, a canopy that is {run['discolored']:.0%} discoloured, or a "
+        "gap in the stand. It is suspected until "
+        f"a photo or a scout confirms it, within {length(run['reach'])}. Made with geocotton "
+        f"{run['geocotton']}."
     )

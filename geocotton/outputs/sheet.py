@@ -63,7 +63,8 @@ class Sheet:
             ),
             (
                 "Treated area",
-                f"{_figure(1e4 * self.plan.treated_ha / size)} {per} of {_figure(self.plan.field.area / size)} {per}",
+                f"{_figure(1e4 * self.plan.treated_ha / size)} {per} of "
+                f"{_figure(self.plan.field.area / size)} {per}",
             ),
             ("Total", f"{_figure(self.total)} {self.unit.partition('/')[0]}"),
         ]
@@ -78,16 +79,19 @@ class Sheet:
         lines = [self.no_saving] if self.no_saving else []
         if self.left_out_m2:
             lines.append(
-                f"Left untreated: {area_text(sum(self.left_out_m2.values()), units)} of chosen hotspots, on or beside excluded, "
+                f"Left untreated: {area_text(sum(self.left_out_m2.values()), units)} of chosen "
+                "hotspots, on or beside excluded, "
                 f"unsurveyed or outside ground (numbers {numbers_text(list(self.left_out_m2))})."
             )
         if self.unplanned:
             lines.append(
-                f"Hotspots {numbers_text(self.unplanned)} are not treated: they are outside the chosen fields, or wholly excluded."
+                f"Hotspots {numbers_text(self.unplanned)} are not treated: they are outside the chosen "
+                "fields, or wholly excluded."
             )
         if self.unsurveyed.area >= 1:
             lines.append(
-                f"Not surveyed: {area_text(self.unsurveyed.area, units)}, at rate zero unless you drew a zone there. It may be affected too."
+                f"Not surveyed: {area_text(self.unsurveyed.area, units)}, at rate zero unless you drew "
+                "a zone there. It may be affected too."
             )
         return lines
 
@@ -138,7 +142,10 @@ def write_sheets(path: Path, sheets: Sequence[Sheet], result: Result) -> None:
             page.heading("Before you spray")
             page.write(sheet.advice, 8.5)
             page.write(
-                "The rate is the planner's: geocotton chooses no product or dose. At a fixed mix, another volume is another dose. "
-                "Follow the label and its buffers, and check the map on the display before driving.", 8.5, color=SOFT,
-            )  # fmt: skip
+                "The rate is the planner's: geocotton chooses no product or dose. At a fixed mix, "
+                "another volume is another dose. "
+                "Follow the label and its buffers, and check the map on the display before driving.",
+                8.5,
+                color=SOFT,
+            )
             pdf.savefig(page.figure)

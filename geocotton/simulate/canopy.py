@@ -148,7 +148,7 @@ def _blade(
     else:
         photos = materials.leaves.get(kind, ())
         real = len(photos) and rng.random() < 0.6
-        texture = photos[rng.integers(len(photos))] if real else painted_texture(rng, kind)
+        texture = photos[int(rng.integers(len(photos)))] if real else painted_texture(rng, kind)
         # A variety's own green shows fully in healthy blades, and faintly through symptoms.
         texture = texture * (variety.green / REFERENCE_GREEN) ** (1 if kind == HEALTHY else 0.35)
         texture += (1 - variety.vividness) * (variety.green - texture)
@@ -161,10 +161,10 @@ def _blade(
     turn = cv2.getRotationMatrix2D((0, 0), rng.uniform(0, 360), 1)[:, :2]
     turn = turn * (1, squash * variety.aspect * rng.uniform(0.7, 1))
     warp = np.column_stack([turn, frame / 2 - turn @ np.full(2, TEXTURE_PX / 2)])
-    leaf = np.dstack([texture * cover[..., None], cover]).astype(np.float32)
+    leaf: np.ndarray = np.dstack([texture * cover[..., None], cover]).astype(np.float32)
     leaf = cv2.warpAffine(leaf, warp, (frame, frame))
     shadow = np.roll(leaf[..., 3], (-variety.sun[::-1] * 6).astype(int), (0, 1))
-    leaf[..., 3] += (1 - leaf[..., 3]) * shadow * variety.contrast * 0.7
+    leaf[..., 3] = leaf[..., 3] + (1 - leaf[..., 3]) * shadow * variety.contrast * 0.7
     side = max(round(2.3 * width_m * size * rng.uniform(0.75, 1.2) / gsd_m), 2)
     leaf = cv2.resize(leaf, (side, side), interpolation=cv2.INTER_AREA)
     opacity = Image.fromarray(cv2.convertScaleAbs(leaf[..., 3], alpha=255))

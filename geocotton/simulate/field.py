@@ -40,9 +40,19 @@ class Field:
         """Save the picture as a GeoTIFF."""
         height, width = self.image.shape[:2]
         with rasterio.open(
-            path, "w", "GTiff", width, height, 3, self.crs, self.transform, "uint8",
-            tiled=True, compress="deflate", zlevel=1,
-        ) as raster:  # fmt: skip
+            path,
+            "w",
+            "GTiff",
+            width,
+            height,
+            3,
+            self.crs,
+            self.transform,
+            "uint8",
+            tiled=True,
+            compress="deflate",
+            zlevel=1,
+        ) as raster:
             raster.write(self.image.transpose(2, 0, 1))
         return Path(path)
 

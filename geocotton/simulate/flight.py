@@ -60,7 +60,8 @@ def fly(field: Field, folder: str | Path, spec: FlightSpec | None = None) -> lis
         [u * (1 + spec.distortion * r2), v * (1 + spec.distortion * r2), np.full(u.shape, focal_px)]
     )
     vignette = cv2.resize(np.dstack([1 - 0.35 * r2] * 3).astype(np.float32), size.tolist())
-    paths, light = [], 1.0
+    paths: list[Path] = []
+    light = 1.0
     for line, x in enumerate(lines):
         for y in stops[:: 1 if line % 2 else -1]:
             if paths and len(paths) % spec.photos_per_battery == 0:
@@ -127,6 +128,8 @@ def _xmp(height_m: float, yaw_deg: float, gps_error_m: float) -> bytes:
         tags |= {"RtkFlag": "50", "RtkStdLon": f"{gps_error_m:.3f}", "RtkStdLat": f"{gps_error_m:.3f}"}
     attributes = " ".join(f'drone-dji:{name}="{value}"' for name, value in tags.items())
     return (
-        '<x:xmpmeta xmlns:x="adobe:ns:meta/"><rdf:RDF xmlns:rdf="http://www.w3.org/1999/02/22-rdf-syntax-ns#">'
-        f'<rdf:Description xmlns:drone-dji="http://www.dji.com/drone-dji/1.0/" {attributes}/></rdf:RDF></x:xmpmeta>'
+        '<x:xmpmeta xmlns:x="adobe:ns:meta/"><rdf:RDF '
+        'xmlns:rdf="http://www.w3.org/1999/02/22-rdf-syntax-ns#">'
+        '<rdf:Description xmlns:drone-dji="http://www.dji.com/drone-dji/1.0/" '
+        f"{attributes}/></rdf:RDF></x:xmpmeta>"
     ).encode()

@@ -28,7 +28,7 @@ def paint_soil(
     """Float32 RGB ground of ``shape``, from a photographed patch half the time if any is given."""
     rgb = np.array(SOIL_COLOURS[colour or rng.choice(list(SOIL_COLOURS))]) * rng.normal(1, 0.02, 3)
     if len(photographed) and rng.random() < 0.5:
-        patch = photographed[rng.integers(len(photographed))]
+        patch = photographed[int(rng.integers(len(photographed)))]
         zoom = 0.01 / gsd_m * rng.uniform(0.4, 1.1)
         warp = cv2.getRotationMatrix2D((0, 0), rng.uniform(0, 360), zoom)
         soil = cv2.warpAffine(patch, warp, shape[::-1], borderMode=cv2.BORDER_REFLECT)

@@ -183,7 +183,7 @@ class View:
         if self.step == (1, 1):
             return mosaic.encoding.read(dataset, Window(*low.tolist(), width, height))
         size = np.array([dataset.width, dataset.height])
-        step = self.step * size / (mosaic.width, mosaic.height)
+        step = size * self.step / (mosaic.width, mosaic.height)
         # Whole source pixels are averaged first, on a grid shared by all reads; the rest is bilinear.
         whole = np.maximum(step + 0.01, 1).astype(int)
         start = ((low * step // whole - 1) * whole).clip(0).astype(int)

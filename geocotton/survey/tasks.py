@@ -93,7 +93,7 @@ def _canopy(job: Job, block: Block, rgb: np.ndarray, valid: np.ndarray) -> Canop
     step = job.colour_step
     own = np.s_[: block.own_height, : block.own_width]
     rgb, valid = shrink(rgb[own], step, step), shrink(valid[own], step, step)
-    valid = cv2.threshold(valid, 127, 255, cv2.THRESH_BINARY)[1]
+    valid = np.asarray(cv2.threshold(valid, 127, 255, cv2.THRESH_BINARY)[1], np.uint8)
     preview = shrink(np.dstack([rgb, valid]), job.preview_step, job.preview_step)
     to_view = Affine(step, 0, block.left, 0, step, block.top)
     if job.region is not None:

@@ -18,7 +18,7 @@ def compose(draw: Draw, size: int, rng: np.random.Generator) -> Sample:
     first = draw()
     rects: list[Rect] = [(0, 0, size, size)]
     if first.boxed and rng.random() < (0.85 if min(first.image.shape[:2]) < 0.8 * size else 0.3):
-        x, y = (int(v) for v in rng.integers(size * 0.3, size * 0.7, 2))
+        x, y = (int(v) for v in rng.integers(int(size * 0.3), int(size * 0.7), 2))
         rects = [(0, 0, x, y), (x, 0, size, y), (0, y, x, size), (x, y, size, size)]
     elif first.boxed and rng.random() < 0.15:
         x, y = (int(v) for v in rng.integers(0, size // 2, 2))
@@ -89,7 +89,9 @@ def degrade(image: np.ndarray, rng: np.random.Generator) -> np.ndarray:
 def blank_border(sample: Sample, rng: np.random.Generator) -> Sample:
     """Black out the sides, as a mosaic's mask and edge do."""
     size = len(sample.image)
-    left, top, right, bottom = (int(v) for v in rng.integers(size * 0.45, size=4) * rng.integers(2, size=4))
+    left, top, right, bottom = (
+        int(v) for v in rng.integers(int(size * 0.45), size=4) * rng.integers(2, size=4)
+    )
     rect = (left, top, size - right, size - bottom)
     image = np.zeros_like(sample.image)
     image[top : rect[3], left : rect[2]] = sample.image[top : rect[3], left : rect[2]]

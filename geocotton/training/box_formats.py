@@ -28,7 +28,7 @@ def read_label_set(path: Path) -> dict[str, list[Sample]]:
     below = sorted(p for p in path.rglob("*") if not p.name.startswith(".")) if path.is_dir() else [path]
     for suffix, reader in readers.items():
         splits: dict[str, list[Sample]] = {}
-        photos = {}
+        photos: dict[str, list[Path]] = {}
         for file in (p for p in below if p.suffix.lower() == suffix and p.is_file()):
             photos = photos or _by_name(
                 root if path.is_dir() else root.resolve().parent if root.name == "annotations" else root

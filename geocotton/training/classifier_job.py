@@ -169,7 +169,8 @@ def _export(
         scores["int8"] = accuracy(read_classifier(file))
         if scores["int8"] < scores["torch"] - MAX_LOSS:
             raise LossyExport(
-                f"Not written: int8 ({scores['int8']:.3f}), more than one point of accuracy below the trained weights "
+                f"Not written: int8 ({scores['int8']:.3f}), more than one point of accuracy below the "
+                "trained weights "
                 f"({scores['torch']:.3f}). Use {info.name}.float{SUFFIX}, or train longer.",
                 scores,
             )

@@ -54,7 +54,10 @@ class LabelledData:
 def read_labelled(
     paths: Sequence[Path], model: DetectorInfo, picture_cm: float | None, may_rescale: bool
 ) -> LabelledData:
-    """Read result folders and label sets for ``model``. With ``may_rescale`` the data may choose another resolution."""
+    """Read result folders and label sets for ``model``.
+
+    With ``may_rescale`` the data may choose another resolution.
+    """
     for path in (path for path in paths if not path.exists()):
         raise GeocottonError(f"{path} does not exist. Check the path.")
     folders = [path for path in paths if path.name == NAME or (path / NAME).is_file()]
@@ -79,7 +82,8 @@ def read_labelled(
             resolution = round(picture_cm / scale, 2) if picture_cm else resolution
         if not picture_cm:
             log.warning(
-                "%s is taken to be %.2f cm a pixel, from the size of its boxes. If you know better, give --resolution.",
+                "%s is taken to be %.2f cm a pixel, from the size of its boxes. If you know better, "
+                "give --resolution.",
                 path,
                 scale * resolution,
             )
@@ -101,7 +105,10 @@ def read_labelled(
 
 
 def classes_of(samples: Sequence[Sample]) -> tuple[str, ...]:
-    """Healthy first. ``stress`` is a class only if no cause is ever named; otherwise it is a partial label."""
+    """Healthy first.
+
+    ``stress`` is a class only if no cause is ever named; otherwise it is a partial label.
+    """
     names = {name for sample in samples for name in sample.names}
     if HEALTHY not in names:
         log.warning("No box is labelled `healthy`, so the model cannot count healthy plants.")

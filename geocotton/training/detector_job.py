@@ -101,7 +101,9 @@ def train(
     predictions = Candidate.of_network(network, info).predict(validation)
     new = score_detector(validation, predictions, info)
     update = {
-        "caveat": f"Trained on your own labels; mAP@50 was {new.map50:.2f} on the {new.labels} boxes kept back.",
+        "caveat": (
+            f"Trained on your own labels; mAP@50 was {new.map50:.2f} on the {new.labels} boxes kept back."
+        ),
         "false_alarm_rate": max(1 - new.healthy_left_alone, 0.02)
         if new.healthy_left_alone is not None
         else info.false_alarm_rate,
@@ -126,12 +128,16 @@ def _fresh(start: str, classes: int) -> CottoNet:
         )
     except Exception as error:  # the hub's errors share no base, and change with its version
         raise GeocottonError(
-            f"Cannot download EfficientNetV2-S ({str(error)[:120]}). Use --start cottonet-n, which needs no download."
+            f"Cannot download EfficientNetV2-S ({str(error)[:120]}). Use --start cottonet-n, which "
+            "needs no download."
         ) from error
 
 
 def best_confidence(model: Candidate, samples: Sequence[Sample]) -> float:
-    """The threshold with the best F2 at finding plants, since a miss is the worse error. Give it training samples."""
+    """The threshold with the best F2 at finding plants, since a miss is the worse error.
+
+    Give it training samples.
+    """
     predictions = model.predict(samples)
     scores = [plant_scores(own, model.info) for _, own in predictions]
     hits = np.concatenate(

@@ -62,7 +62,7 @@ def draw_answers(path: Path, leaves: Sequence[Leaf], answers: Sequence[Answer]) 
     order = np.argsort(
         [leaf.label == answer.best_guess for leaf, answer in zip(leaves, answers, strict=True)], kind="stable"
     )
-    for axes, index in zip(figure.subplots(3, 4).flat, np.resize(order, 12), strict=True):
+    for axes, index in zip(figure.subplots(3, 4).flat, np.resize(order, 12).tolist(), strict=True):
         axes.imshow(leaves[index].image)
         axes.set_title(
             f"{leaves[index].label}\nguess: {answers[index].best_guess} {answers[index].confidence:.0%}",

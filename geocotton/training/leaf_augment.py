@@ -37,7 +37,7 @@ def vary(
     swap = rng.random() < (0.35 if mask is None else 0.8)
     zoom = np.exp(rng.uniform(-0.45, 0.15) if swap and mask is None else rng.uniform(-0.12, 0.4))
     turn = cv2.getRotationMatrix2D(
-        (0, 0), rng.uniform(0, 360) if rng.random() < 0.6 else 90 * rng.integers(4), zoom * size
+        (0, 0), rng.uniform(0, 360) if rng.random() < 0.6 else 90 * int(rng.integers(4)), zoom * size
     )[:, :2]
     turn = turn * np.exp(rng.normal(0, 0.08, 2)) * (1, rng.choice([-1, 1]))
     shift = size * (0.5 + rng.normal(0, 0.05, 2)) - turn.sum(1) / 2
@@ -82,7 +82,7 @@ def backdrop(size: int, scenery: Sequence[np.ndarray], rng: np.random.Generator)
         )
     if kind < 0.45 or not len(scenery):
         return cv2.convertScaleAbs(paint_soil(rng, (size, size), rng.uniform(0.002, 0.01)))
-    photo = scenery[rng.integers(len(scenery))]
+    photo = scenery[int(rng.integers(len(scenery)))]
     side = int(min(photo.shape[:2]) * rng.uniform(0.3, 1))
     top, left = (rng.integers(length - side + 1) for length in photo.shape[:2])
     return np.ascontiguousarray(

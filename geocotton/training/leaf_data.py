@@ -33,7 +33,10 @@ class Leaf:
 
 
 def read_leaves(folder: Path) -> list[Leaf]:
-    """From ``CLASS/`` or ``SPLIT/CLASS/`` folders. An ``index.csv`` may add ``source`` and ``group`` by ``path``."""
+    """From ``CLASS/`` or ``SPLIT/CLASS/`` folders.
+
+    An ``index.csv`` may add ``source`` and ``group`` by ``path``.
+    """
     paths = [path for path in find_photos(folder) if path.parent != folder] if folder.is_dir() else []
     if not paths:
         raise GeocottonError(
@@ -94,6 +97,7 @@ def learnable_classes(leaves: Sequence[Leaf]) -> tuple[str, ...]:
         log.warning("Left out, with under %d training photos: %s.", MIN_PHOTOS, ", ".join(few))
     if len(counts) - len(few) < 2:
         raise GeocottonError(
-            f"A classifier needs two classes with {MIN_PHOTOS} training photos each, and has {dict(counts)}. Add photos."
+            f"A classifier needs two classes with {MIN_PHOTOS} training photos each, and has "
+            f"{dict(counts)}. Add photos."
         )
     return tuple(sorted(counts.keys() - few))

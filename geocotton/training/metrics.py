@@ -53,7 +53,7 @@ def confusion_matrix(pairs: Sequence[tuple[str, str]]) -> dict[str, dict[str, in
 
 def f1_scores(matrix: dict[str, dict[str, int]]) -> dict[str, float]:
     """For each class that has labels."""
-    labelled = [name for name, row in matrix.items() if name != NOTHING and sum(row.values())]
+    labelled = [name for name, row in matrix.items() if name != NOTHING and any(row.values())]
     return {
         n: 2 * matrix[n][n] / (sum(matrix[n].values()) + sum(row[n] for row in matrix.values()))
         for n in labelled
@@ -105,7 +105,9 @@ def score_detector(
             np.concatenate(scores), np.concatenate(hits), sum((s.names == name).sum() for s in samples)
         )
 
-    pairs, early, flags = [], [], []
+    pairs: list[tuple[str, str]] = []
+    early: list[bool] = []
+    flags: list[tuple[bool, bool]] = []
     for sample, (boxes, classes) in zip(samples, predictions, strict=True):
         score = plant_scores(classes, info)
         sure = score >= info.confidence

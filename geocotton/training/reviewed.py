@@ -24,14 +24,18 @@ _SAME_FIELD_M = 300
 
 
 def read_reviewed(results: Sequence[Result], gsd_m: float) -> list[Sample]:
-    """One sample for each reviewed area. Groups are whole fields if there are three, else areas that touch."""
+    """One sample for each reviewed area.
+
+    Groups are whole fields if there are three, else areas that touch.
+    """
     samples, shapes = [], []
     for result in results:
         where = f"{result.package.path}, layer"
         areas = result.label_areas[result.label_areas["done"] & (result.label_areas.area > 0)]
         if areas.empty:
             raise GeocottonError(
-                f"{where} label_areas has no square marked done. Run `geocotton review {result.folder}`, correct "
+                f"{where} label_areas has no square marked done. Run `geocotton review "
+                f"{result.folder}`, correct "
                 "the boxes in QGIS, and tick `done` on each finished square."
             )
         labels = _checked(
@@ -74,7 +78,8 @@ def _sample(view: View, area: shapely.Geometry, labels: gpd.GeoDataFrame, where:
     image, valid = view.read(*frame) if frame else (None, np.zeros(1))
     if frame is None or image is None or not valid.any():
         raise GeocottonError(
-            f"{where}: the square at {area.centroid.x:.0f}, {area.centroid.y:.0f} is outside the mosaic. Move or delete it."
+            f"{where}: the square at {area.centroid.x:.0f}, {area.centroid.y:.0f} is outside the "
+            "mosaic. Move or delete it."
         )
 
     def in_pixels(shapes: np.ndarray) -> np.ndarray:

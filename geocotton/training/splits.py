@@ -18,8 +18,8 @@ SPLIT_NAMES = {
 def held_back(groups: Sequence[str], labels: Sequence[Sequence[str]], share: float, seed: int) -> np.ndarray:
     """Which items to hold back: about ``share`` of each label, and never all of one."""
     content: dict[str, Counter] = {}
-    for group, own in zip(groups, labels, strict=True):
-        content.setdefault(group, Counter()).update(own)
+    for group, names_in_item in zip(groups, labels, strict=True):
+        content.setdefault(group, Counter()).update(names_in_item)
     total, held, chosen = Counter(label for own in labels for label in own), Counter[str](), set()
     names = list(content)
     for index in np.random.default_rng(seed).permutation(len(names)):

@@ -1,4 +1,7 @@
-"""The three dialogs. A parameter named like a flag becomes that flag; empty ones keep the command's default."""
+"""The three dialogs.
+
+A parameter named like a flag becomes that flag; empty ones keep the command's default.
+"""
 
 import shlex
 import shutil
@@ -70,7 +73,8 @@ class _Command(QgsProcessingAlgorithm):
         program = shutil.which(values.pop("program") or "geocotton")
         if program is None:
             raise QgsProcessingException(
-                "The geocotton program was not found. Choose it in the last box: it is in the bin or Scripts folder of its environment."
+                "The geocotton program was not found. Choose it in the last box: it is in the bin or "
+                "Scripts folder of its environment."
             )
         QgsSettings().setValue(_REMEMBERED, program)
         flags = shlex.split(values.pop("more").replace("\\", "\\\\"))

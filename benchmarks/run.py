@@ -1,0 +1,135 @@
+"""Speed and memory: python benchmarks/run.py DATA WORK [SECTION ...]. Run it on an idle Linux machine."""
+
+import shutil
+import sys
+import time
+from pathlib import Path
+
+import inputs
+import kernels
+import large_result
+from measure import Cost, api, cli
+from peers import Peers
+
+from geocotton.inference.model_file import BUNDLE
+from geocotton.photos import find_photos
+from geocotton.simulate import FlightSpec
+
+
+def show(label: str, cost: Cost, against: Cost | None = None, steps: bool = False) -> Cost:
+    ratio = f"{cost.seconds / against.seconds:.2f}x" if against else ""
+    print(
+        (
+            f"| {label} | {cost.seconds:.2f} s | {cost.peak_mb:.0f} MB | {ratio} | "
+            f"{cost.output if steps else ''} |"
+        ),
+        flush=True,
+    )
+    return cost
+
+
+def fresh(work: Path) -> Path:
+    shutil.rmtree(work / "out", ignore_errors=True)
+    return work / "out"
+
+
+def detection(data: Path, work: Path) -> None:
+    """`detect` and `run` at 1x and 10x, with the peers, and ten times that again."""
+    peers = Peers(work)
+    show("--help", min((cli("--help") for _ in range(3)), key=lambda cost: cost.seconds))
+    for megapixels in (50, 100, 500):
+        mosaic = inputs.real_mosaic(data, work / f"{megapixels}.tif", megapixels)
+        cli("detect", mosaic, "-o", fresh(work))  # so that every program finds the file in memory
+        ours = show(f"detect, {megapixels} MP", cli("detect", mosaic, "-o", fresh(work)))
+        if megapixels != 100:
+            show("run", cli("run", mosaic, "-o", fresh(work)), ours)
+            for name in ("detect", "run"):
+                show(f"{name}, API", api(f"{name}({str(mosaic)!r}, {str(fresh(work))!r})"), ours, steps=True)
+        if megapixels > 50:
+            show("GeoDeep, YOLOv8n", peers.geodeep(mosaic, peers.yolo_onnx), ours)
+    show("SAHI, YOLOv8n", peers.sahi(mosaic), ours)
+    show(
+        "detect, 5 GP", cli("detect", inputs.repeated(mosaic, work / "5000.vrt", 10), "-o", fresh(work)), ours
+    )
+
+
+def large_model(data: Path, work: Path) -> None:
+    """`cottonet-s` against GeoDeep. WORK must hold cottonet-s.fp32.onnx, from the model's recipe."""
+    mosaic, full = inputs.real_mosaic(data, work / "500.tif", 500), work / "cottonet-s.fp32.onnx"
+    ours = show(
+        "detect, cottonet-s, 500 MP", cli("detect", mosaic, "-o", fresh(work), "--model", "cottonet-s")
+    )
+    show("GeoDeep, the same network in float", Peers(work).geodeep(mosaic, full), ours)
+    kernels.compare_precisions(BUNDLE / "cottonet-s.int8.onnx", full)
+
+
+def workers(data: Path, work: Path) -> None:
+    mosaic = inputs.real_mosaic(data, work / "500.tif", 500)
+    two, one = (api(f"detect({str(mosaic)!r}, {str(fresh(work))!r}, workers={count})") for count in (2, 1))
+    show("detect, 500 MP, one worker", one, show("detect, 500 MP, two workers", two, steps=True), steps=True)
+
+
+def networks(data: Path, work: Path) -> None:
+    kernels.detector_against_yolo(Peers(work).yolo_onnx, inputs.real_patches(data), work)
+    kernels.classifier_against_mobilevit(data)
+
+
+def stitching(_: Path, work: Path) -> None:
+    flights = {
+        "12 MP": inputs.flight(work / "12mp", 48, 0.007, FlightSpec(4000, 3000, 0.75, 0.65, gps_error_m=2)),
+        "small, 1x": inputs.flight(work / "500", 62, 0.04, FlightSpec(200, 150, 0.6, 0.6, gps_error_m=1)),
+        "small, 10x": inputs.flight(work / "5000", 198, 0.04, FlightSpec(200, 150, 0.6, 0.6, gps_error_m=1)),
+    }
+    for label, folder in flights.items():
+        name = f"mosaic, {len(find_photos(folder))} photos, {label}"
+        show(f"{name}, API", api(f"make_mosaic({str(folder)!r}, {str(fresh(work) / 'm.tif')!r})"), steps=True)
+        if label == "12 MP":
+            show(name, cli("mosaic", folder, "-o", fresh(work) / "m.tif"))
+
+
+def close_ups(data: Path, work: Path) -> None:
+    from PIL import Image
+
+    result = work / "verified"
+    shutil.rmtree(result, ignore_errors=True)
+    cli("run", inputs.real_mosaic(data, work / "50.tif", 50), "-o", result)
+    for count in (20, 200):
+        folder = inputs.close_ups(data, work / f"phone{count}", count)
+        began = time.perf_counter()
+        for path in find_photos(folder):
+            Image.open(path).load()
+        decoding = show(
+            f"decoding {count} 12 MP photos, one thread", Cost(time.perf_counter() - began, 0, "")
+        )
+        show("classify", cli("classify", folder, "-o", work / "photos.csv"), decoding)
+        show("classify, API", api(f"classify({str(folder)!r})"), decoding, steps=True)
+        show("verify", cli("verify", result, folder), decoding)
+        show("verify, API", api(f"verify({str(result)!r}, {str(folder)!r})"), decoding, steps=True)
+
+
+def outputs(_: Path, work: Path) -> None:
+    for hectares in (10, 100):
+        folder = large_result.make(work / f"{hectares}ha", hectares)
+        large_result.time_the_map(folder / "map.html")
+        options = {"condition": "aphids", "rate": 100, "hotspots": "all"}
+        flags = [f"--{name}={value}" for name, value in options.items()]
+        for machine in ("--display=deere", "--format=isoxml", "--format=agras"):
+            show(f"spray {machine}, {hectares} ha", cli("spray", folder, "-o", fresh(work), *flags, machine))
+        show(
+            "spray, API",
+            api(f"spray({str(folder)!r}, {str(fresh(work))!r}, **{options})"),
+        )
+
+
+SECTIONS = (detection, large_model, workers, networks, stitching, close_ups, outputs)
+
+if __name__ == "__main__":
+    data_folder, work_folder = (Path(argument).resolve() for argument in sys.argv[1:3])
+    work_folder.mkdir(parents=True, exist_ok=True)
+    for section in SECTIONS:
+        if section.__name__ in (sys.argv[3:] or [section.__name__]):
+            print(
+                f"\n## {section.__name__}\n| job | time | peak memory | ratio | steps "
+                "|\n|---|---|---|---|---|"
+            )
+            section(data_folder, work_folder)
