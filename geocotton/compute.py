@@ -5,7 +5,7 @@ import sys
 import uuid
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -183,12 +183,10 @@ def connect(scheduler: str) -> Any:
         ) from error
 
 
-def this_worker() -> tuple[int | None, int]:
-    """The number of the worker that runs this task (None on local threads), and its thread count."""
+def this_worker() -> int | None:
+    """The number of the cluster worker that runs this task, or None on local threads."""
     if distributed := sys.modules.get("distributed"):
-        try:
-            worker = distributed.get_worker()
-        except ValueError:
-            return None, THREADS
-        return worker.name if isinstance(worker.name, int) else 0, worker.state.nthreads
-    return None, THREADS
+        with suppress(ValueError):
+            name = distributed.get_worker().name
+            return name if isinstance(name, int) else 0
+    return None

@@ -57,7 +57,7 @@ def main(experiment: str, data: Path, out: Path) -> None:
     shuffled = [training[index] for index in np.random.default_rng(0).permutation(len(training))]
     few = shuffled[: np.searchsorted(np.cumsum([len(sample.names) for sample in shuffled]), 200, "right")]
     for samples, steps in ((few, 600), (training, 1500)):
-        network, before = load_weights(out / "simulated-only.first.safetensors")
+        network, before = load_weights(out / "simulated-only.safetensors")
         network.reclass([0, before.classes.index("fusarium_wilt")])
         label = f"{sum(len(sample.names) for sample in samples)} boxes, {steps} steps"
         report(label, network, samples, Schedule(steps, learning_rate=2e-3, weight_decay=0.03))

@@ -44,9 +44,10 @@ def main(name: str, data: Path, out: Path) -> None:
     # Fields that it has never seen deserve some doubt, however low the measured rates are.
     info = info.model_copy(update={"false_alarm_rate": round(max(*rates.values(), 0.05), 3)})
     calibration = simulated + potato[::20] + sources.clean_ground(data, "train")[::2]
-    forms = ("fp32", "int8") if name == "cottonet-n" else ("int8",)
     print(
-        export_detector(network, info, calibration, sources.simulated(data, "val", 60), out / "bundle", forms)
+        export_detector(
+            network, info, calibration, sources.simulated(data, "val", 60), out / "bundle", ("fp32", "int8")
+        )
     )
     if name == "cottonet-n":
         save_weights(out / "bundle" / f"{name}.safetensors", network, info, half=True)

@@ -20,7 +20,7 @@ from geocotton.training.loop import Schedule, training_device
 
 # name: backbone, input side, float steps, learning rate, quantisation-aware steps
 RECIPES = {
-    "rf-cott-net-m": ("mobilenetv3", 224, 1800, 1.2e-3, 150),
+    "rf-cott-net-m": ("mobilenetv3", 224, 1600, 1.2e-3, 100),
     "rf-cott-net": ("mobilevitv2", 128, 900, 2e-3, 60),
     # Not bundled: measures how the recipe does on a source that it never saw.
     "without-karim": ("mobilenetv3", 192, 500, 6e-4, 0),

@@ -191,3 +191,9 @@ def test_a_regions_table_replaces_the_default(folder, tmp_path):
         assert sql.execute(
             "SELECT count(*) FROM layer_styles WHERE f_table_name = 'hotspots'"
         ).fetchone() == (1,)
+
+
+def test_what_a_scout_types_into_the_results_own_csv_is_kept(folder, mosaic, model):
+    stops = pd.read_csv(folder / "scouting.csv")
+    stops.assign(observed=stops["hotspot"].map({1: "aphids"})).to_csv(folder / "scouting.csv", index=False)
+    assert geocotton.run(mosaic, folder, model=model).observations["observed"].tolist() == ["aphids"]

@@ -114,6 +114,7 @@ def survey(
         "gsd_cm": round(100 * mosaic.gsd_m, 3),
         "crs": mosaic.utm,
         "has_boundary": boundary is not None,
+        "model": str(Path(settings.model).resolve() if Path(settings.model).is_file() else settings.model),
         "model_name": info.name,
         "model_sha256": detector.model.sha256,
         "classes": info.classes,

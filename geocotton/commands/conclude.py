@@ -35,11 +35,11 @@ class Evidence:
 
     photos: gpd.GeoDataFrame | None = None
     pictures: dict[str, bytes] = field(default_factory=dict)
-    observations: gpd.GeoDataFrame | None = None
+    observations: dict[Path, gpd.GeoDataFrame] = field(default_factory=dict)
 
 
 def read_evidence(photos: Path | None, settings: VerifySettings) -> Evidence:
-    observations = read_observations(settings.observations) if settings.observations else None
+    observations = {file: read_observations(file)} if (file := settings.observations) else {}
     if photos is None:
         return Evidence(observations=observations)
     from geocotton.commands.classify import classify_photos
@@ -65,18 +65,20 @@ def add_user_layers(result: Result) -> None:
         result.package.write(name, empty_layer(name, result.crs))
 
 
-def keep_visits(result: Result, brought: gpd.GeoDataFrame | None = None, source: object = "") -> None:
-    """Move filled-in scouting points, and the rows of a CSV, into ``observations``: each only once."""
+def keep_visits(result: Result, folder: Path, brought: dict[Path, gpd.GeoDataFrame]) -> None:
+    """Move filled-in scouting points, and the rows of CSV files, into ``observations``: each only once."""
     points = result.package.read("scouting_points", result.crs)
     filled = (
         points[["observed", "note"]].fillna("").map(str.strip).ne("").any(axis=1) | points["count"].notna()
     )
     new = [result.tidy_observations(points[filled], "Layer scouting_points")]
-    if brought is not None and len(brought):
-        rows = result.tidy_observations(conform("observations", brought.to_crs(result.crs)), source)
-        if (
-            nearest_within_error(rows.assign(error_m=FAR_M)[np.isfinite(rows.geometry.x)], result.fields) < 0
-        ).all():
+    # This one is about to be rewritten, and a scout may have typed straight into it.
+    if (sheet := folder / "scouting.csv").is_file():
+        brought = brought | {sheet: read_observations(sheet)}
+    for source, table in ((source, table) for source, table in brought.items() if len(table)):
+        rows = result.tidy_observations(conform("observations", table.to_crs(result.crs)), source)
+        placed = rows.assign(error_m=FAR_M)[np.isfinite(rows.geometry.x)]
+        if (nearest_within_error(placed, result.fields) < 0).all():
             raise GeocottonError(
                 f"{source}: every point is over 2 km from the field. Check that latitude and longitude "
                 "are not swapped."
@@ -101,7 +103,7 @@ def conclude(
     draft: Draft, result: Result, evidence: Evidence, settings: VerifySettings, folder: Path
 ) -> None:
     """Finish a draft for ``folder`` whose ``result`` has its fields and marked cells."""
-    keep_visits(result, evidence.observations, settings.observations)
+    keep_visits(result, folder, evidence.observations)
     photos = result.ground_truth
     if evidence.photos is not None:
         new = conform("ground_truth", evidence.photos.to_crs(result.crs)).drop_duplicates("sha256")

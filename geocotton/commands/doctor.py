@@ -89,7 +89,7 @@ def _onnxruntime() -> str:
 def _speed(model: str | Path, device: str) -> str:
     detector, reference = read_detector(model, device != "cpu"), read_detector(model)
     runtime, tiles = load(detector.model, device), [known_tile(detector)] * 32
-    found = next(runtime.run(tiles[:1]))[0].copy()
+    found = next(runtime.run(tiles[:1]))[0]
     check_output(found, next(load(reference.model, "cpu").run(tiles[:1]))[0], device)
     began = time.perf_counter()
     Compute().map("Timing", lambda _, own: sum(1 for _ in runtime.run(own)), None, [tiles] * THREADS)

@@ -95,7 +95,7 @@ def detect(
         with revising(folder, backup=True) as draft:
             result = _begin(draft, aerial)
             if "scouting_points" in draft.package.tables():
-                keep_visits(result)
+                keep_visits(result, folder, {})
             for outdated in ("hotspots", "spray_zones", "scouting_points"):
                 draft.package.drop(outdated)
             result.store(cells=aerial.cells, fields=with_areas(aerial.fields, aerial.cells, None))

@@ -127,5 +127,5 @@ def classify_pictures(
             if answer := answer_at(stage, outputs[0], classifier.info):
                 answers[index] = answer
             else:
-                waiting[index] = outputs[1].copy()
+                waiting[index] = outputs[1]
     return [answers[index] for index in range(len(pictures))]

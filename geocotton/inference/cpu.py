@@ -9,19 +9,26 @@ import numpy as np
 from geocotton.inference.model_file import ModelFile
 from geocotton.inference.quiet import import_quietly
 
+_OPTIONS = {
+    "NUM_STREAMS": 1,
+    "INFERENCE_NUM_THREADS": 1,
+    "ENABLE_CPU_PINNING": False,
+    # The default is bfloat16 where the CPU has it, which moves boxes by whole pixels.
+    "INFERENCE_PRECISION_HINT": "f32",
+}
+
 
 class CpuRuntime:
-    """One compiled model that ``threads`` callers can use at once, each on one core.
+    """A model that any number of threads can use at once, each on one core with its own compiled copy.
 
-    No inference is ever split between cores, so results do not depend on the number of threads.
+    No inference is split between cores, so results do not depend on the number of threads. OpenVINO's
+    own streams would share one copy, but gave wrong INT8 results now and then in version 2026.5.
     """
 
-    device = "cpu"
-
-    def __init__(self, model: ModelFile, threads: int = 1, pictures: bool = True) -> None:
+    def __init__(self, model: ModelFile, pictures: bool = True) -> None:
         ov = import_quietly("openvino")
-        core = ov.Core()
-        graph = core.read_model(model.content)
+        self._core = ov.Core()
+        graph = self._core.read_model(model.content)
         if model.part:
             graph = _part(ov, graph, *model.part)
         graph.reshape([1, *model.inputs[0][1:]])
@@ -32,28 +39,21 @@ class CpuRuntime:
             steps = front.input().preprocess().convert_layout(ov.Layout("NCHW"))
             steps.convert_element_type(ov.Type.f32).scale(255.0)
             graph = front.build()
-        options = {
-            "NUM_STREAMS": threads,
-            "INFERENCE_NUM_THREADS": threads,
-            "ENABLE_CPU_PINNING": False,
-            # The default is bfloat16 where the CPU has it, which moves boxes by whole pixels.
-            "INFERENCE_PRECISION_HINT": "f32",
-        }
-        self._compiled = core.compile_model(graph, "CPU", options)
-        self._local = threading.local()
+        self._graph = graph
+        self._idle: list[Any] = []
+        self._taking = threading.Lock()
 
     def run(self, inputs: Sequence[np.ndarray]) -> Iterator[list[np.ndarray]]:
-        """The outputs for each input, without a batch axis. They are valid until the next is asked for.
-
-        A picture is RGB uint8 ``[S, S, 3]``.
-        """
-        if not hasattr(self._local, "request"):
-            self._local.request = self._compiled.create_infer_request()
-        request: Any = self._local.request
-        for item in inputs:
-            request.get_input_tensor().data[0] = item
-            request.infer(share_outputs=True)
-            yield [tensor.data[0] for tensor in request.output_tensors]
+        """The outputs for each input, without a batch axis. A picture is RGB uint8 ``[S, S, 3]``."""
+        with self._taking:
+            request, graph = (self._idle.pop(), None) if self._idle else (None, self._graph.clone())
+        request = request or self._core.compile_model(graph, "CPU", _OPTIONS).create_infer_request()
+        try:
+            for item in inputs:
+                request.get_input_tensor().data[0] = item
+                yield [output[0] for output in request.infer().to_tuple()]
+        finally:
+            self._idle.append(request)
 
 
 def _part(ov: Any, graph: Any, start: str, outputs: Sequence[str]) -> Any:

@@ -54,7 +54,7 @@ def _why_not_cuda(model: ModelFile) -> str:
 
 def load(model: ModelFile, device: str, pictures: bool = True) -> CpuRuntime | GpuRuntime:
     """This worker's runtime for ``model``, made on first use. ``device`` is never ``auto`` here."""
-    worker, threads = this_worker()
+    worker = this_worker()
     gpu = 0
     if device != "cpu":
         # Worker processes, or else threads, are dealt out over the GPUs.
@@ -64,9 +64,7 @@ def load(model: ModelFile, device: str, pictures: bool = True) -> CpuRuntime | G
     with _loading:
         if key not in _loaded:
             _loaded[key] = (
-                CpuRuntime(model, threads, pictures)
-                if device == "cpu"
-                else GpuRuntime(model, device, gpu, pictures)
+                CpuRuntime(model, pictures) if device == "cpu" else GpuRuntime(model, device, gpu, pictures)
             )
             if len(_loaded) > _KEPT:
                 _loaded.popitem(last=False)

@@ -172,7 +172,7 @@ def _plan(
     )
     expected = None
     if detector and (compute.client or device != "cpu"):
-        expected = next(load(detector.model, "cpu").run([known_tile(detector)]))[0].copy()
+        expected = next(load(detector.model, "cpu").run([known_tile(detector)]))[0]
     palette = _palette(view, colour_step, region)
     return Job(
         view, tiling, grid, region, palette, colour_step, preview_step, detector, device, expected

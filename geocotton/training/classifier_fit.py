@@ -83,7 +83,9 @@ def fit_classifier(
                 joint_loss([own / _TEMPERATURE for own in outputs[:3]], soft) * _TEMPERATURE**2 / 2
             )
             likeness = [
-                functional.cosine_similarity(adapt(own).float(), theirs.float()).mean()
+                functional.cosine_similarity(
+                    adapt(own).float(), functional.interpolate(theirs.float(), own.shape[2:])
+                ).mean()
                 for adapt, own, theirs in zip(adapters, outputs[3:], taught[3:], strict=True)
             ]
             terms["features"] = 3 * (1 - torch.stack(likeness)).sum()

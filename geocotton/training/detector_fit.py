@@ -47,7 +47,6 @@ def fit_detector(
     batch: int = 16,
     crop_px: int = 256,
     paper: bool = False,
-    doubt: float = DOUBT,
 ) -> list[dict[str, float]]:
     """Train in place on augmented squares of ``crop_px``, and return the loss history."""
     frozen = _freeze_stem(network) if device.type == "cpu" and not paper else None
@@ -65,6 +64,8 @@ def fit_detector(
         if frozen:
             frozen.eval()
         prediction = network.predict(as_batch([picture.image for picture in pictures], device))
+        # At full strength from the start, the pull against naming a cause slows the learning of causes.
+        doubt = DOUBT * min(0.2 + done, 1)
         return detector_loss(prediction, _targets(pictures, info, device), info.healthy_index, paper, doubt)
 
     job = f"{network.architecture} {info.classes} {batch} {crop_px} {paper} {_fingerprint(network, sources)}"

@@ -134,9 +134,9 @@ def _fresh(start: str, classes: int) -> CottoNet:
 
 
 def best_confidence(model: Candidate, samples: Sequence[Sample]) -> float:
-    """The threshold with the best F2 at finding plants, since a miss is the worse error.
+    """The threshold with the best F2 at finding plants, as a miss is the worse error. Use training samples.
 
-    Give it training samples.
+    Thresholds that give half as many boxes again as there are plants are ruled out: plants are counted.
     """
     predictions = model.predict(samples)
     scores = [plant_scores(own, model.info) for _, own in predictions]
@@ -147,10 +147,8 @@ def best_confidence(model: Candidate, samples: Sequence[Sample]) -> float:
         ]
     )
     score, labels = np.concatenate(scores), sum(len(sample.boxes) for sample in samples)
-    options = np.arange(10, 61, 5) / 100
-    return float(
-        options[np.argmax([hits[score >= t].sum() / ((score >= t).sum() + 4 * labels) for t in options])]
-    )
+    options = [t for t in np.arange(10, 61, 5) / 100 if (score >= t).sum() <= 1.5 * labels] or [0.6]
+    return float(max(options, key=lambda t: hits[score >= t].sum() / ((score >= t).sum() + 4 * labels)))
 
 
 def evaluate(

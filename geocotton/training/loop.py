@@ -126,7 +126,7 @@ def fit(
         {"params": [p for p in learning if p.ndim > 1], "weight_decay": schedule.weight_decay},
         {"params": [p for p in learning if p.ndim <= 1], "weight_decay": 0.0},
     ]
-    optimiser = torch.optim.AdamW(groups, foreach=True)
+    optimiser = torch.optim.AdamW(groups, fused=True)
     half = half_precision(device) if mixed else None
     scaler = torch.amp.GradScaler(device.type, enabled=half == torch.float16)
     average = copy.deepcopy(network.state_dict())

@@ -12,6 +12,7 @@ from types import SimpleNamespace
 import numpy as np
 import onnx
 import torch
+from onnx import numpy_helper
 from torch import Tensor, nn
 
 from geocotton.inference.precision import delicate_nodes
@@ -49,7 +50,30 @@ def to_int8(content: bytes, inputs: Sequence[np.ndarray], tensorrt: bool = False
     keep_float = delicate_nodes(model)
     batches = [{"images": batch} for batch in inputs]
     quantised = (_for_tensorrt if tensorrt else _for_cpu)(model, batches, keep_float)
+    _shrink(quantised.graph)
     return with_metadata(quantised, {entry.key: entry.value for entry in model.metadata_props})
+
+
+def _shrink(graph: onnx.GraphProto) -> None:
+    """Store large weights that were left to compute in float, squeeze-excite's, as INT8; drop long names."""
+    kernels = {node.input[1] for node in graph.node if node.op_type == "Conv"}
+    for tensor in [t for t in graph.initializer if t.name in kernels and np.prod(t.dims) > 4096]:
+        name, weights = tensor.name, numpy_helper.to_array(tensor)
+        scale = np.abs(weights).max(axis=(1, 2, 3)).clip(1e-8) / 127
+        integers = np.round(weights / scale[:, None, None, None]).astype(np.int8)
+        tensor.CopyFrom(numpy_helper.from_array(integers, f"{name}.int8"))
+        graph.initializer.append(numpy_helper.from_array(scale, f"{name}.scale"))
+        graph.node.insert(
+            0, onnx.helper.make_node("DequantizeLinear", [tensor.name, f"{name}.scale"], [name], axis=0)
+        )
+    short = {"": "", **{port.name: port.name for port in (*graph.input, *graph.output)}}
+    for tensor in graph.initializer:
+        tensor.name = short.setdefault(tensor.name, f"t{len(short)}")
+    for index, node in enumerate(graph.node):
+        node.name = f"n{index}"
+        for names in (node.input, node.output):
+            names[:] = [short.setdefault(name, f"t{len(short)}") for name in names]
+    del graph.value_info[:]
 
 
 def _for_cpu(model: onnx.ModelProto, batches: list[dict], keep_float: list[str]) -> onnx.ModelProto:
