@@ -27,6 +27,22 @@ def grown(geometry: shapely.Geometry, metres: float) -> shapely.Geometry:
     return geometry.buffer(metres, join_style="mitre", cap_style="square", mitre_limit=2)
 
 
+def uncovered(field: shapely.Geometry, cover: shapely.Geometry) -> shapely.MultiPolygon:
+    """The part of ``field`` outside ``cover``, without the slivers between two drawings of one edge."""
+    return polygons(grown(grown(field.difference(cover), -0.1), 0.1).intersection(field))
+
+
+def areas_in(shapes: np.ndarray, ground: shapely.Geometry) -> np.ndarray:
+    """How much of each of ``shapes`` lies on ``ground``."""
+    pieces = parts(ground)
+    shape, piece = shapely.STRtree(pieces).query(shapes)
+    shapely.prepare(pieces)
+    area = shapely.area(shapes[shape])
+    cut = ~shapely.contains(pieces[piece], shapes[shape])
+    area[cut] = shapely.area(shapely.intersection(pieces[piece[cut]], shapes[shape[cut]]))
+    return np.bincount(shape, area, len(shapes))
+
+
 def outlines(labels: np.ndarray, transform: Affine) -> dict[int, shapely.MultiPolygon]:
     """The shape of each positive value in a raster."""
     found: dict[int, list[shapely.Polygon]] = {}

@@ -37,9 +37,8 @@ DERIVED = {
         "bool: gap", "real: gi_z", "int: gi_bin patch",
     ),
     "hotspots": _layer(
-        "MultiPolygon", "int: number", (
-"text: field condition also_found aerial_condition evidence decided_by"
-),
+        "MultiPolygon", "int: number",
+        "text: field condition also_found aerial_condition evidence decided_by",
         *_INCIDENCE, "real: discolored_share area_m2", "text: action reason source", "int: patch",
     ),
     "spray_zones": _layer("Polygon", "text: field condition evidence action", "real: area_ha"),

@@ -2,10 +2,11 @@
 
 import re
 import sys
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Any, Literal, TypeVar, get_args
+from typing import Annotated, Any, Literal, TypeVar, get_args, get_origin
 
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, BeforeValidator, Field, ValidationError
 
 from geocotton.conditions import Stage
 from geocotton.errors import GeocottonError, did_you_mean
@@ -19,6 +20,22 @@ Device = Literal["auto", "cpu", "cuda", "tensorrt"]
 Units = Literal["metric", "us"]
 Display = Literal["generic", "deere", "trimble-fmx", "trimble-gfx", "case-ih", "raven"]
 RateUnit = Literal["L/ha", "gal/ac", "kg/ha"]
+
+
+def _listed(value: Any) -> Any:
+    return [value] if isinstance(value, str | Path) else value
+
+
+def _joined(value: Any) -> Any:
+    """In Python and TOML, ``3,7`` is more naturally ``[3, 7]``."""
+    if isinstance(value, str) or value is None:
+        return value
+    return ",".join(map(str, value if isinstance(value, Iterable) else [value]))
+
+
+Item = TypeVar("Item")
+Repeated = Annotated[list[Item], BeforeValidator(_listed)]
+Numbers = Annotated[str | None, BeforeValidator(_joined)]
 
 
 def option(default: Any, description: str, **limits: Any) -> Any:
@@ -58,7 +75,7 @@ class MosaicSettings(ComputeSettings, ModelSettings):
     nodeodm: str | None = option(
         None, "URL of a NodeODM or ClusterODM server; its token is read from NODEODM_TOKEN."
     )
-    odm_option: list[str] = option([], "An ODM option as NAME=VALUE. May be repeated.")
+    odm_option: Repeated[str] = option([], "An ODM option as NAME=VALUE. May be repeated.")
     gcp: Path | None = option(None, "An ODM ground control file, with heights in metres. Needs --nodeodm.")
     resolution: float | None = option(
         None, "Centimetres a pixel of the mosaic. Default: the flight's own.", ge=0.05, le=100
@@ -73,7 +90,7 @@ class DetectSettings(BoundarySettings, DeviceSettings, ComputeSettings, ModelSet
     stage: Stage | None = option(
         None, "Growth stage. From open_boll on, no disease is named. Default: judged from the canopy."
     )
-    bands: str | None = option(
+    bands: Numbers = option(
         None, "Red, green and blue band numbers, such as 3,2,1.", pattern=r"^\d+, ?\d+, ?\d+$"
     )
 
@@ -111,16 +128,16 @@ class SpraySettings(BoundarySettings, ActionSettings):
     condition: str = option(..., "The condition to treat.", min_length=1)
     rate: float = option(..., "Tank mix applied in the zones.", gt=0)
     unit: RateUnit = option("L/ha", "Unit of the rates.")
-    rate_class: list[str] = option(
+    rate_class: Repeated[str] = option(
         [], "INCIDENCE=RATE: another rate from that incidence up, such as 0.6=150. May be repeated."
     )
     format: Literal["shapefile", "isoxml", "agras"] = option("shapefile", "The machine's file format.")
     display: Display = option("generic", "The display that loads a shapefile.")
-    field: list[str] = option([], "Only the field of this name. May be repeated.")
+    field: Repeated[str] = option([], "Only the field of this name. May be repeated.")
     include_suspected: bool = option(False, "Also treat hotspots that were only seen from the air.")
-    hotspots: str | None = option(None, "Treat these hotspots, whatever the map calls them: 3,7 or all.")
+    hotspots: Numbers = option(None, "Treat these hotspots, whatever the map calls them: 3,7 or all.")
     zones: Path | None = option(None, "Treat your own polygons.")
-    exclude: list[str | Path] = option(
+    exclude: Repeated[str | Path] = option(
         [], "Ground never to spray, as FILE or FILE=METRES of buffer. May be repeated."
     )
     section_width: float = option(3.0, "Width of a boom section or swath, in metres.", ge=0.25, le=60)
@@ -234,8 +251,8 @@ def from_table(kind: type[S], table: dict[str, Any], file: str | Path) -> dict[s
 
 def _anchored(value: Any, annotation: Any, folder: Path) -> Any:
     kinds = get_args(annotation)
-    if isinstance(value, list) and kinds:
-        return [_anchored(item, kinds[0], folder) for item in value]
+    if get_origin(annotation) is list and isinstance(value, str | list):
+        return [_anchored(item, kinds[0], folder) for item in _listed(value)]
     # Where a name is allowed too, such as cottonet-n, only what has a file ending is a path.
     is_file = re.search(r"\.[A-Za-z]\w*(=.*)?$", str(value)) and "://" not in str(value)
     if isinstance(value, str) and Path in kinds and (str not in kinds or is_file):

@@ -113,3 +113,10 @@ def test_exclusions_in_a_settings_file_are_relative_to_it(tmp_path):
     assert resolve(SpraySettings, tmp_path / "s.toml", condition="aphids", rate=1).exclude == [
         tmp_path / "creek.shp=7.5"
     ]
+
+
+def test_lists_and_single_values_are_both_taken(tmp_path):
+    (tmp_path / "s.toml").write_text("exclude = 'creek.shp=7.5'\nhotspots = [3, 7]")
+    settings = resolve(SpraySettings, tmp_path / "s.toml", condition="aphids", rate=1, field="North")
+    assert (settings.exclude, settings.hotspots) == ([tmp_path / "creek.shp=7.5"], "3,7")
+    assert settings.field == ["North"]

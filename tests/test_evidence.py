@@ -197,3 +197,12 @@ def test_what_a_scout_types_into_the_results_own_csv_is_kept(folder, mosaic, mod
     stops = pd.read_csv(folder / "scouting.csv")
     stops.assign(observed=stops["hotspot"].map({1: "aphids"})).to_csv(folder / "scouting.csv", index=False)
     assert geocotton.run(mosaic, folder, model=model).observations["observed"].tolist() == ["aphids"]
+
+
+@pytest.mark.parametrize(
+    ("entry", "evidence"),
+    [("Nothing found", "contradicted"), ("no aphids", "suspected"), ("blight?", "suspected")],
+)
+def test_a_denial_or_a_doubt_never_confirms(entry, evidence, folder, tmp_path):
+    result = geocotton.verify(folder, observations=scout(tmp_path / "s.csv", (6, 6, entry)))
+    assert result.hotspots["evidence"][0] == evidence

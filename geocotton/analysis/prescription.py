@@ -120,9 +120,7 @@ def clipped(rates: Rates, allowed: shapely.Geometry) -> Rates:
 
 
 def as_pieces(rates: Rates, field: shapely.Geometry, holes: bool) -> list[tuple[float, shapely.Polygon]]:
-    """Polygons that tile the field, with explicit zeros: outside every polygon, a display may keep the last
-    rate.
-    """
+    """Polygons that tile the field, zeros too: outside every polygon, a display may keep the last rate."""
     everything = {**rates, 0.0: polygons(field.difference(merged(rates.values())))}
     pieces = [(rate, part) for rate, shape in everything.items() for part in parts(shape)]
     pieces = pieces if holes else [(rate, solid) for rate, part in pieces for solid in _without_holes(part)]

@@ -59,9 +59,8 @@ def why_nothing(hotspots: gpd.GeoDataFrame, condition: str) -> str:
     suspected = int((has_condition(hotspots, condition) & (hotspots["evidence"] == SUSPECTED)).sum())
     if suspected:
         return (
-            f"No hotspot of {readable(condition)} is confirmed; {suspected} are only suspected. Scout "
-            "them and run "
-            "`geocotton verify`, or add --include-suspected."
+            f"No hotspot of {readable(condition)} is confirmed; {suspected} are only suspected. Scout them "
+            "and run `geocotton verify`, or add --include-suspected."
         )
     standing = int((hotspots["evidence"] != CONTRADICTED).sum())
     return f"No hotspot has {readable(condition)}. " + (

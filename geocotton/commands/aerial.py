@@ -19,7 +19,7 @@ from geocotton.analysis.canopy import bolls_are_open
 from geocotton.analysis.cells import Plants, build_cells
 from geocotton.compute import Compute
 from geocotton.conditions import HEALTHY, LATE_STAGES, STRESS
-from geocotton.geometry import grown, merged, outline, parts, polygons
+from geocotton.geometry import merged, outline, parts, polygons, uncovered
 from geocotton.ground import corners
 from geocotton.inference.detector import diagnose
 from geocotton.inference.model_file import DetectorFile
@@ -82,9 +82,8 @@ def survey(
         )
     elif too_coarse:
         notes.append(
-            f"Disease was not assessed: the mosaic has {100 * mosaic.gsd_m:.1f} cm pixels, and "
-            f"{info.name} needs "
-            f"{100 * info.coarsest_gsd_m:g} cm or finer. Hotspots come from canopy colour alone."
+            f"Disease was not assessed: the mosaic has {100 * mosaic.gsd_m:.1f} cm pixels, and {info.name} "
+            f"needs {100 * info.coarsest_gsd_m:g} cm or finer. Hotspots come from canopy colour alone."
         )
     elif info.healthy_index is None:
         notes.append(
@@ -173,11 +172,7 @@ def _surveyed(seen: Scan) -> shapely.MultiPolygon:
 
 
 def _not_surveyed(fields: gpd.GeoDataFrame, surveyed: shapely.Geometry) -> gpd.GeoDataFrame:
-    # Slivers come from drawing the outline, not from the flight.
-    shapes = [
-        polygons(grown(grown(field.difference(surveyed), -0.1), 0.1).intersection(field))
-        for field in fields.geometry
-    ]
+    shapes = [uncovered(field, surveyed) for field in fields.geometry]
     layer = gpd.GeoDataFrame(
         {"field": fields["name"], "area_ha": shapely.area(shapes) / 1e4}, geometry=shapes, crs=fields.crs
     )

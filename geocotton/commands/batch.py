@@ -61,9 +61,7 @@ def _one(source: str | Path, output: Path, options: dict[str, Any]) -> Outcome:
             return Outcome(output, "skipped")
         log.info("Mapping %s", output)
         finished.write_text(f"{stamp} {run(source, output, **options).run['created']}")
-    except (
-        Exception
-    ) as error:  # whatever goes wrong with one flight, the night's other flights are still wanted
+    except Exception as error:  # whatever went wrong, the other flights are still wanted
         log.warning("%s failed: %s", output, error, exc_info=not isinstance(error, GeocottonError))
         return Outcome(output, "failed", str(error))
     return Outcome(output, "done")

@@ -120,12 +120,9 @@ def _seen(result: Result, crs: str) -> shapely.Geometry:
 
 def _differences(a: Result, b: Result) -> str:
     found = [words for key, words in _SAME.items() if a.run[key] != b.run[key]]
-    # One model on two devices is two files, and still one model.
-    if (
-        a.run["model"] == b.run["model"]
-        and a.run["geocotton"] == b.run["geocotton"]
-        and a.run["device"] != b.run["device"]
-    ):
+    # A bundled model on two devices is two files, and still one model.
+    bundled = a.run["model"] == b.run["model"] == a.run["model_name"]
+    if bundled and a.run["geocotton"] == b.run["geocotton"] and a.run["device"] != b.run["device"]:
         found = [words for words in found if words != "model"]
     assessed = [result.fields["assessed_ha"].sum() > 0 for result in (a, b)]
     if not 0.8 <= a.run["gsd_cm"] / b.run["gsd_cm"] <= 1.25 or assessed[0] != assessed[1]:

@@ -83,9 +83,7 @@ def _is_classifier(path: Path) -> bool:
 
 
 def evaluate(model: str | Path, data: Paths, **options: Any) -> dict[str, Any]:
-    """Score a detector or classifier on the test split of ``data``, else its validation split, else all of
-    it.
-    """
+    """Score a model on the test split of ``data``, else its validation split, else all of it."""
     settings = resolve(EvaluateSettings, **options)
     bundled = BUNDLE / f"{DEFAULT if model == 'default' else Path(model).name}{SUFFIX}"
     path = bundled if bundled.is_file() and not Path(model).is_file() else locate(model)

@@ -7,11 +7,9 @@ from pathlib import Path
 from typing import Any
 
 import geopandas as gpd
-import numpy as np
 import pandas as pd
 import shapely
 
-from geocotton.analysis.evidence import missed_by_air, nearest_within_error
 from geocotton.analysis.prescription import (
     Prescription,
     as_pieces,
@@ -21,18 +19,19 @@ from geocotton.analysis.prescription import (
     safety_buffer,
     wanted_rates,
 )
-from geocotton.analysis.targets import choose_hotspots, has_condition, rates_by_incidence, why_nothing
+from geocotton.analysis.targets import choose_hotspots, rates_by_incidence, why_nothing
 from geocotton.analysis.zones import RULE_IN, RULE_OUT, overridden
-from geocotton.conditions import CONFIRMED, STRESS, UNCERTAIN, canonical, readable
+from geocotton.conditions import UNCERTAIN, canonical, readable
 from geocotton.errors import GeocottonError, did_you_mean
 from geocotton.files import drafts, move_into
-from geocotton.geometry import grown, merged, parts, polygons
+from geocotton.geometry import areas_in, merged, parts, polygons, uncovered
 from geocotton.inputs.actions import Advice, read_actions
 from geocotton.inputs.spraying import check_rate, read_exclusions, read_rate_classes, read_zones
 from geocotton.inputs.vectors import read_fields
 from geocotton.outputs import machines
 from geocotton.outputs.result import Result, open_result
-from geocotton.outputs.sheet import Sheet, numbers_text, write_sheets
+from geocotton.outputs.sheet import Sheet, write_sheets
+from geocotton.outputs.sheet_notes import decisions, left_out, why_no_saving
 from geocotton.settings import SpraySettings, resolve
 
 log = logging.getLogger(__name__)
@@ -48,8 +47,7 @@ class SprayJob:
 def spray(
     folder: str | Path, output: str | Path | None = None, *, config: str | Path | None = None, **options: Any
 ) -> SprayJob:
-    """Write a prescription for each field, and the operator's sheet, into ``output`` (default:
-    ``folder/spray``).
+    """Write each field's prescription, and the operator's sheet, into ``output`` (``folder/spray``).
 
     ``options`` are the fields of ``SpraySettings``; ``condition`` and ``rate`` are needed.
     """
@@ -77,12 +75,11 @@ def spray(
     for name, stem, field in zip(fields["name"], fields["stem"], fields.geometry, strict=True):
         own = targets.iloc[targets.sindex.query(field, "intersects", sort=True)]
         own = own[~own.touches(field)]
-        # Slivers between two drawings of one edge are not unsurveyed ground.
-        unsurveyed = polygons(grown(grown(field.difference(surveyed), -0.1), 0.1).intersection(field))
+        unsurveyed = uncovered(field, surveyed)
         forbidden = merged([excluded, unsurveyed.difference(merged(own.geometry[own["drawn"]]))])
         plan = _prescribe(name, field, own, forbidden, settings, result.crs) if len(own) else None
         if plan and plan.rates:
-            file, loading = _placing(f"{stem}_{machines.file_stems([condition])[0]}", settings)
+            file, loading = machines.placing(f"{stem}_{machines.file_stems([condition])[0]}", settings)
             sheets.append(
                 Sheet(
                     plan,
@@ -90,11 +87,11 @@ def spray(
                     settings.unit,
                     file,
                     loading,
-                    _decisions(own),
-                    _left_out(own, plan),
+                    decisions(own),
+                    left_out(own, plan),
                     polygons(excluded.intersection(field)),
                     unsurveyed,
-                    _why_no_saving(result, reports, plan, condition, advice, own),
+                    why_no_saving(result, reports, plan, condition, advice, own),
                     f"{advice.reason} ({advice.source or 'no source given'})",
                 )
             )
@@ -103,7 +100,9 @@ def spray(
             "All the chosen ground is excluded, unsurveyed or outside the boundary, so nothing was written."
         )
     planned = merged(sheet.plan.field for sheet in sheets)
-    missing = targets["number"][targets["number"].notna() & (_areas_in(targets, planned) == 0)]
+    missing = targets["number"][
+        targets["number"].notna() & (areas_in(targets.geometry.to_numpy(), planned) == 0)
+    ]
     sheets = [replace(sheet, unplanned=tuple(missing.astype(int))) for sheet in sheets]
     return SprayJob(sheets, _write(sheets, result, settings, target))
 
@@ -122,9 +121,8 @@ def _advice(result: Result, condition: str, settings: SpraySettings) -> Advice:
         )
     if not actions[condition].spray_helps:
         raise GeocottonError(
-            f"No spray helps against {readable(condition)}. {actions[condition].reason} If your "
-            "region's advice differs, "
-            "say so in a table given with --actions."
+            f"No spray helps against {readable(condition)}. {actions[condition].reason} If your region's "
+            "advice differs, say so in a table given with --actions."
         )
     return actions[condition]
 
@@ -222,95 +220,6 @@ def _prescribe(
                 f"{name} needs over {profile.max_polygons} polygons, the most that {settings.display} "
                 "takes. Use fewer exclusions or rates, or --format isoxml."
             )
-
-
-def _areas_in(shapes: gpd.GeoDataFrame, ground: shapely.Geometry) -> np.ndarray:
-    pieces, geometry = parts(ground), shapes.geometry.to_numpy()
-    shape, piece = shapely.STRtree(pieces).query(geometry)
-    shapely.prepare(pieces)
-    area = shapely.area(geometry[shape])
-    cut = ~shapely.contains(pieces[piece], geometry[shape])
-    area[cut] = shapely.area(shapely.intersection(pieces[piece[cut]], geometry[shape[cut]]))
-    return np.bincount(shape, area, len(shapes))
-
-
-def _left_out(targets: gpd.GeoDataFrame, plan: Prescription) -> dict[int, float]:
-    hotspots = targets[~targets["drawn"]]
-    untreated = hotspots.area.to_numpy() - sum(_areas_in(hotspots, shape) for shape in plan.rates.values())
-    return {
-        int(number): float(area)
-        for number, area in zip(hotspots["number"], untreated, strict=True)
-        if area > 0.005
-    }
-
-
-def _decisions(targets: gpd.GeoDataFrame) -> dict[str, str]:
-    return {
-        decision: f"{len(group)} polygon(s)"
-        if group["drawn"].any()
-        else f"hotspots {numbers_text(group['number'].astype(int).tolist())}"
-        for decision, group in targets.groupby("decision")
-    }
-
-
-def _why_no_saving(
-    result: Result,
-    reports: gpd.GeoDataFrame,
-    plan: Prescription,
-    condition: str,
-    advice: Advice,
-    targets: gpd.GeoDataFrame,
-) -> str:
-    field, name = (
-        gpd.GeoDataFrame({"name": [plan.name]}, geometry=[plan.field], crs=result.crs),
-        readable(condition),
-    )
-    if (missed_by_air(reports, field)["condition"] == condition).any():
-        return (
-            f"No saving is claimed: {name} was also found outside the hotspots, so untreated ground has it "
-            "too."
-        )
-    hotspots = result.hotspots
-    skipped = hotspots[
-        has_condition(hotspots, condition)
-        & (hotspots["evidence"] == CONFIRMED)
-        & ~hotspots["number"].isin(targets["number"].dropna())
-    ]
-    if len(skipped := skipped[_areas_in(skipped, plan.field) > 0]):
-        return (
-            f"No saving is claimed: {name} is confirmed in hotspots that were not chosen "
-            f"({numbers_text(skipped['number'].tolist())})."
-        )
-    checks = reports[reports["hotspot"].isna() & (reports["condition"] != UNCERTAIN)]
-    visible = condition == STRESS or (
-        condition in result.run["classes"] and result.fields["assessed_ha"].sum() > 0
-    )
-    if (advice.hidden or not visible) and (nearest_within_error(checks, field) < 0).all():
-        return (
-            f"No saving is claimed: {name} cannot be seen from above in this survey, and nobody checked "
-            "outside the hotspots."
-        )
-    return ""
-
-
-def _placing(stem: str, settings: SpraySettings) -> tuple[str, str]:
-    """The machine file's path, and what the operator must set."""
-    if settings.format == "isoxml":
-        return (
-            machines.TASK_FILE.as_posix(),
-            "Import the task data. Rate and unit are in the file; outside the field the rate is 0.",
-        )
-    if settings.format == "agras":
-        return (
-            f"DJI/Rx/{stem}.tif",
-            "Import it with its boundary from DJI/Shapefile. Set the map's unit to L/ha.",
-        )
-    path = Path(machines.DISPLAYS[settings.display].folder, f"{stem}.shp").as_posix()
-    return (
-        path,
-        f"On the display choose column {machines.RATE_COLUMN}, unit {settings.unit}, and rate 0 "
-        "outside the map.",
-    )
 
 
 def _write(sheets: list[Sheet], result: Result, settings: SpraySettings, target: Path) -> list[Path]:

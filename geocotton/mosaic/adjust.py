@@ -77,8 +77,9 @@ class _Problem:
 def adjust(
     flight: Flight, tagged: np.ndarray, poses: np.ndarray, ties: Ties, tolerances: tuple[float, ...]
 ) -> np.ndarray:
-    """Levenberg-Marquardt from ``poses``, once for each tolerance, in tie errors, past which a tie loses its
-    say.
+    """Levenberg-Marquardt from ``poses``, once for each tolerance.
+
+    A tolerance is the number of tie errors past which a tie loses its say.
     """
     poses = np.nan_to_num(poses)
     problem = _problem(flight, tagged, poses, ties)

@@ -54,9 +54,8 @@ def align(flight: Flight, ties: Ties) -> Alignment:
     placed = np.where(matched, MATCHED, np.where(np.isfinite(guessed).all(1), FROM_TAGS, UNPLACED))
     if (placed == UNPLACED).all():
         raise GeocottonError(
-            f"No photos in {flight.folder} match each other, and their tags lack the height or heading "
-            "to place "
-            "them. Fly with at least 70% overlap, or use --nodeodm."
+            f"No photos in {flight.folder} match each other, and their tags lack the height or heading to "
+            "place them. Fly with at least 70% overlap, or use --nodeodm."
         )
     poses = np.where(matched[:, None], poses, guessed)
     if not matched.any():

@@ -116,8 +116,7 @@ def check_flight(folder: Path, paths: list[Path], height_m: float | None, comput
             counts = "".join(f" {n} left out: {why}." for why, n in Counter(left_out.values()).items())
             raise GeocottonError(
                 f"{folder} has {len(photos)} usable photos, and a mosaic needs at least "
-                f"{MIN_PHOTOS}.{counts} "
-                "Give the whole flight, as the original files from the drone's card."
+                f"{MIN_PHOTOS}.{counts} Give the whole flight, as the original files from the drone's card."
             )
 
     drop("not in colour", [not photo.colour for photo in photos])
@@ -173,9 +172,8 @@ def _strays(folder: Path, photos: list[Photo], xy: np.ndarray, link_m: float) ->
     if others and others[0][1] >= MIN_PHOTOS:
         a, b = (np.flatnonzero(group == label) for label in (main, others[0][0]))
         raise GeocottonError(
-            f"{folder} holds separate fields, "
-            f"{np.linalg.norm(xy[a].mean(0) - xy[b].mean(0)) / 1000:,.1f} km apart: "
-            f"{size} photos from {photos[a[0]].path.relative_to(folder)} and {len(b)} from "
+            f"{folder} holds separate fields, {np.linalg.norm(xy[a].mean(0) - xy[b].mean(0)) / 1000:,.1f} "
+            f"km apart: {size} photos from {photos[a[0]].path.relative_to(folder)} and {len(b)} from "
             f"{photos[b[0]].path.relative_to(folder)}. Put each field in a folder of its own."
         )
     return group != main

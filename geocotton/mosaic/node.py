@@ -96,8 +96,7 @@ class Connection(Node):
             ) as error:
                 failure = Unreachable(
                     f"NodeODM at {self.name} did not answer properly while {doing} "
-                    f"({self.hide(error)[:300]}). "
-                    "Check that it is running, and run the same command again."
+                    f"({self.hide(error)[:300]}). Check that it is running, and run the same command again."
                 )
                 if wait is not None:
                     time.sleep(wait)

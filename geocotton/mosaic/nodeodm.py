@@ -201,9 +201,8 @@ def _submit(
 
 def _went_away(node: Connection, task: str) -> GeocottonError:
     return GeocottonError(
-        f"NodeODM at {node.name} went away just after task {task} was committed. Some builds of 2.2.4 "
-        "crash on "
-        "numeric options: use another, such as the webodm/nodeodx image, and run the same command again."
+        f"NodeODM at {node.name} went away just after task {task} was committed. Some builds of 2.2.4 crash "
+        "on numeric options: use another, such as the webodm/nodeodx image, and run the same command again."
     )
 
 

@@ -33,7 +33,6 @@ def reading_weights(path: Path) -> Iterator[tuple[dict[str, str], dict[str, Tens
             yield file.metadata() or {}, {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
     except (OSError, SafetensorError, KeyError, ValidationError, RuntimeError) as error:
         raise GeocottonError(
-            f"{path} is not the right kind of weight file ({str(error)[:200]}). Give a .safetensors "
-            "file that "
-            "`geocotton train` wrote for this kind of model."
+            f"{path} is not the right kind of weight file ({str(error)[:200]}). Give a .safetensors file "
+            "that `geocotton train` wrote for this kind of model."
         ) from error

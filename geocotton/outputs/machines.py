@@ -20,6 +20,7 @@ from geocotton.geometry import parts
 from geocotton.ground import WGS84, reproject
 from geocotton.outputs.exports import write_shapefile
 from geocotton.outputs.templating import render
+from geocotton.settings import SpraySettings
 
 RATE_COLUMN = "RATE"
 LITRES_PER_HA = {"L/ha": 1.0, "gal/ac": 9.35396}
@@ -60,6 +61,25 @@ def file_stems(names: Iterable[str]) -> list[str]:
             )
         )
     return stems
+
+
+def placing(stem: str, settings: SpraySettings) -> tuple[str, str]:
+    """The machine file's path, and what the operator must set."""
+    if settings.format == "isoxml":
+        return (
+            TASK_FILE.as_posix(),
+            "Import the task data. Rate and unit are in the file; outside the field the rate is 0.",
+        )
+    if settings.format == "agras":
+        return (
+            f"DJI/Rx/{stem}.tif",
+            "Import it with its boundary from DJI/Shapefile. Set the map's unit to L/ha.",
+        )
+    path = Path(DISPLAYS[settings.display].folder, f"{stem}.shp").as_posix()
+    return (
+        path,
+        f"On the display choose column {RATE_COLUMN}, unit {settings.unit}, and rate 0 outside the map.",
+    )
 
 
 def write_rate_shapefile(path: Path, plan: Prescription, crs: str) -> None:

@@ -47,9 +47,7 @@ def _rgba(colour: str) -> list[int]:
 
 
 def cell_picture(cells: gpd.GeoDataFrame, lattice: Lattice) -> np.ndarray:
-    """RGBA, a pixel for each cell: incidence, or discolouring where no plant was judged; grey if neither
-    tells.
-    """
+    """RGBA, a pixel a cell: incidence, else discolouring; grey where neither was judged."""
     table = np.array(
         [[0, 0, 0, 0], *(_rgba(colour) for _, colour in INCIDENCE_CLASSES), _rgba(UNKNOWN_GROUND)], np.uint8
     )

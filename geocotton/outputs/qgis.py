@@ -194,9 +194,8 @@ def store_styles(result: Result) -> None:
         theirs = {name for (name,) in sql.execute("SELECT f_table_name FROM layer_styles WHERE useAsDefault")}
         geometry = dict(sql.execute("SELECT table_name, column_name FROM gpkg_geometry_columns"))
         sql.executemany(
-            "INSERT INTO layer_styles (f_table_catalog, f_table_schema, f_table_name, "
-            "f_geometry_column, styleName, styleQML, useAsDefault)"
-            " VALUES ('', '', ?, ?, 'geocotton', ?, ?)",
+            "INSERT INTO layer_styles (f_table_catalog, f_table_schema, f_table_name, f_geometry_column, "
+            "styleName, styleQML, useAsDefault) VALUES ('', '', ?, ?, 'geocotton', ?, ?)",
             [
                 (name, geometry[name], render("style.qml", style=style), name not in theirs)
                 for name, style in styles.items()

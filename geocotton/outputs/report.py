@@ -171,11 +171,9 @@ def _method(run: dict) -> str:
 
     return (
         f"The mosaic has {run['gsd_cm']:.1f} cm pixels. Where it could, {run['model_name']} found each "
-        "plant and judged it healthy or "
-        "symptomatic. Incidence is the share of symptomatic plants in cells of "
-        f"{length(run['cell_size'])}. A hotspot has an incidence of "
-        f"{run['threshold']:.0%} or more, a canopy that is {run['discolored']:.0%} discoloured, or a "
-        "gap in the stand. It is suspected until "
+        "plant and judged it healthy or symptomatic. Incidence is the share of symptomatic plants in cells "
+        f"of {length(run['cell_size'])}. A hotspot has an incidence of {run['threshold']:.0%} or more, a "
+        f"canopy that is {run['discolored']:.0%} discoloured, or a gap in the stand. It is suspected until "
         f"a photo or a scout confirms it, within {length(run['reach'])}. Made with geocotton "
         f"{run['geocotton']}."
     )

@@ -1,5 +1,6 @@
 """A result folder as Python objects."""
 
+import re
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -16,12 +17,11 @@ from geocotton.layers import LAYERS, conform
 from geocotton.outputs.geopackage import NAME, GeoPackage
 
 # What scouts write when they found nothing, or could not tell. None of it may confirm a hotspot.
-_SCOUTS_WORDS = {
-    **dict.fromkeys(
-        ("none", "nothing", "no", "ok", "clean", "clear", "fine", "good", "normal", "0"), HEALTHY
-    ),
-    **dict.fromkeys(("?", "unknown", "unsure", "n/a", "#n/a", "na", "null"), UNCERTAIN),
-}
+_NOTHING_FOUND = re.compile(
+    r"(none|nothing|no_(symptoms?|diseases?|pests?|problems?))(_found|_seen)?|no|ok|clean|clear|fine|good|normal|0"
+)
+# "No aphids" neither names a condition nor rules out the others.
+_NO_VERDICT = re.compile(r"(no|not)_.+|.*\?|unknown|unsure|#?n/?a|null")
 _OVERRIDE_WORDS = {
     "spray": "spray",
     "include": "spray",
@@ -30,6 +30,12 @@ _OVERRIDE_WORDS = {
     "exclude": "none",
     "no_spray": "none",
 }
+
+
+def _meaning(entry: str) -> str | None:
+    if _NOTHING_FOUND.fullmatch(entry):
+        return HEALTHY
+    return UNCERTAIN if _NO_VERDICT.fullmatch(entry) else entry or None
 
 
 @dataclass
@@ -93,8 +99,7 @@ class Result:
 
     def tidy_observations(self, rows: gpd.GeoDataFrame, where: object) -> gpd.GeoDataFrame:
         """Observations with each condition spelt one way."""
-        names = [canonical(text or "") for text in rows["observed"]]
-        observed = [_SCOUTS_WORDS.get(name, name) or None for name in names]
+        observed = [_meaning(canonical(text or "")) for text in rows["observed"]]
         refuse_misspelt(filter(None, observed), [*self.conditions, UNCERTAIN], where)
         return conform("observations", rows.assign(observed=observed))
 

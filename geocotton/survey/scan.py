@@ -149,9 +149,8 @@ def _plan(
     grid = Grid.covering(covered.bounds, cell_m)
     if math.prod(grid.shape) > MAX_CELLS:
         raise GeocottonError(
-            f"{public_name(mosaic.path)} spans {math.prod(grid.shape):,} cells of {cell_m:g} m, over "
-            "the limit "
-            f"of {MAX_CELLS:,}. Use a larger --cell-size, or a --boundary."
+            f"{public_name(mosaic.path)} spans {math.prod(grid.shape):,} cells of {cell_m:g} m, over the "
+            f"limit of {MAX_CELLS:,}. Use a larger --cell-size, or a --boundary."
         )
     windows = tiling.all_windows()
     region = None

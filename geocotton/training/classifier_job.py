@@ -170,8 +170,7 @@ def _export(
         if scores["int8"] < scores["torch"] - MAX_LOSS:
             raise LossyExport(
                 f"Not written: int8 ({scores['int8']:.3f}), more than one point of accuracy below the "
-                "trained weights "
-                f"({scores['torch']:.3f}). Use {info.name}.float{SUFFIX}, or train longer.",
+                f"trained weights ({scores['torch']:.3f}). Use {info.name}.float{SUFFIX}, or train longer.",
                 scores,
             )
         file.replace(folder / file.name)

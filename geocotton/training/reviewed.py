@@ -34,9 +34,8 @@ def read_reviewed(results: Sequence[Result], gsd_m: float) -> list[Sample]:
         areas = result.label_areas[result.label_areas["done"] & (result.label_areas.area > 0)]
         if areas.empty:
             raise GeocottonError(
-                f"{where} label_areas has no square marked done. Run `geocotton review "
-                f"{result.folder}`, correct "
-                "the boxes in QGIS, and tick `done` on each finished square."
+                f"{where} label_areas has no square marked done. Run `geocotton review {result.folder}`, "
+                "correct the boxes in QGIS, and tick `done` on each finished square."
             )
         labels = _checked(
             result.package.read("labels", result.crs, fid_as_index=True),

@@ -1,0 +1,76 @@
+"""What the operator's sheet must own up to: whose decision it was, and what is not treated."""
+
+import geopandas as gpd
+
+from geocotton.analysis.evidence import missed_by_air, nearest_within_error
+from geocotton.analysis.prescription import Prescription
+from geocotton.analysis.targets import has_condition
+from geocotton.conditions import CONFIRMED, STRESS, UNCERTAIN, readable
+from geocotton.geometry import areas_in
+from geocotton.inputs.actions import Advice
+from geocotton.outputs.result import Result
+from geocotton.outputs.sheet import numbers_text
+
+
+def left_out(targets: gpd.GeoDataFrame, plan: Prescription) -> dict[int, float]:
+    """The untreated square metres of each chosen hotspot that has any."""
+    hotspots = targets[~targets["drawn"]]
+    untreated = hotspots.area.to_numpy() - sum(
+        areas_in(hotspots.geometry.to_numpy(), shape) for shape in plan.rates.values()
+    )
+    return {
+        int(number): float(area)
+        for number, area in zip(hotspots["number"], untreated, strict=True)
+        if area > 0.005
+    }
+
+
+def decisions(targets: gpd.GeoDataFrame) -> dict[str, str]:
+    """The ground that each kind of decision covers, in words."""
+    return {
+        decision: f"{len(group)} polygon(s)"
+        if group["drawn"].any()
+        else f"hotspots {numbers_text(group['number'].astype(int).tolist())}"
+        for decision, group in targets.groupby("decision")
+    }
+
+
+def why_no_saving(
+    result: Result,
+    reports: gpd.GeoDataFrame,
+    plan: Prescription,
+    condition: str,
+    advice: Advice,
+    targets: gpd.GeoDataFrame,
+) -> str:
+    """Why untreated ground cannot be taken to be free of ``condition``, or nothing if it can."""
+    field, name = (
+        gpd.GeoDataFrame({"name": [plan.name]}, geometry=[plan.field], crs=result.crs),
+        readable(condition),
+    )
+    if (missed_by_air(reports, field)["condition"] == condition).any():
+        return (
+            f"No saving is claimed: {name} was also found outside the hotspots, so untreated ground has it "
+            "too."
+        )
+    hotspots = result.hotspots
+    skipped = hotspots[
+        has_condition(hotspots, condition)
+        & (hotspots["evidence"] == CONFIRMED)
+        & ~hotspots["number"].isin(targets["number"].dropna())
+    ]
+    if len(skipped := skipped[areas_in(skipped.geometry.to_numpy(), plan.field) > 0]):
+        return (
+            f"No saving is claimed: {name} is confirmed in hotspots that were not chosen "
+            f"({numbers_text(skipped['number'].tolist())})."
+        )
+    checks = reports[reports["hotspot"].isna() & (reports["condition"] != UNCERTAIN)]
+    visible = condition == STRESS or (
+        condition in result.run["classes"] and result.fields["assessed_ha"].sum() > 0
+    )
+    if (advice.hidden or not visible) and (nearest_within_error(checks, field) < 0).all():
+        return (
+            f"No saving is claimed: {name} cannot be seen from above in this survey, and nobody checked "
+            "outside the hotspots."
+        )
+    return ""
