@@ -332,6 +332,7 @@ def test_bad_exclusions_and_a_missing_boundary(mapped, speckled, tmp_path):
         no_crs: "no coordinate system",
         save_shapes(tmp_path / "far.gpkg", area(9000, 0, 9001, 1)): "km from the field",
         save_shapes(tmp_path / "hive.gpkg", at(1, 1)): "need a buffer",
+        save_shapes(tmp_path / "ponds.gpkg", area(0, 0, 1, 1), None): "feature 2 has no shape",
         f"{tmp_path / 'hive.gpkg'}=500": "All the chosen ground is excluded",
     }
     for entry, message in cases.items():

@@ -60,7 +60,8 @@ def read_exclusions(
                 f"--exclude {entry}: `{buffer}` is not a buffer from 0 to {_MAX_BUFFER_M} m. Write "
                 "FILE=8 or FILE=25ft."
             )
-        shapes = read_shapes(Path(name), crs).geometry.to_numpy()
+        # A hive that has lost its position must not be sprayed in silence.
+        shapes = read_shapes(Path(name), crs, complete=True).geometry.to_numpy()
         distance = shapely.distance(shapes, fields.envelope)
         if distance.min() > _FAR_M + metres:
             raise GeocottonError(

@@ -23,15 +23,18 @@ _SUFFIXES = (".shp", ".gpkg", ".geojson", ".json", ".kml")
 _SIDECARS = (".shx", ".dbf", ".prj", ".cpg")
 
 
-def read_shapes(path: Path, crs: str) -> gpd.GeoDataFrame:
-    """Every feature of every layer as valid 2D geometry in ``crs``, with a ``name`` that may be empty."""
+def read_shapes(path: Path, crs: str, complete: bool = False) -> gpd.GeoDataFrame:
+    """Every feature of every layer as valid 2D geometry in ``crs``, with a ``name`` that may be empty.
+
+    A feature without a shape is passed over, unless the file must be ``complete``.
+    """
     if not path.exists():
         raise GeocottonError(f"{path} does not exist. Check the path.")
     try:
         with warnings.catch_warnings(), tempfile.TemporaryDirectory() as scratch:
             warnings.filterwarnings("ignore", ".*([Mm]easured|Non closed ring|winding order)")
             frames = [
-                _layer(path, source, layer, crs)
+                _layer(path, source, layer, crs, complete)
                 for source in _sources(path, Path(scratch))
                 for layer, kind in pyogrio.list_layers(source)
                 if kind is not None
@@ -50,9 +53,8 @@ def read_shapes(path: Path, crs: str) -> gpd.GeoDataFrame:
             f".shp, .shx, .dbf and .prj together. ({str(error).partition(';')[0]})"
         ) from error
     if not sum(map(len, frames)):
-        raise GeocottonError(
-            f"{path} holds no shapes. A zipped shapefile needs its .shp, .shx, .dbf and .prj."
-        )
+        fix = "Zip the .shp, .shx, .dbf and .prj" if path.suffix.lower() == ".zip" else "Check it in QGIS"
+        raise GeocottonError(f"{path} holds no shapes that can be read. {fix}.")
     return pd.concat(frames, ignore_index=True)
 
 
@@ -78,7 +80,7 @@ def _sources(path: Path, scratch: Path) -> list[Path]:
     return [file for file in files if file.suffix.lower() in _SUFFIXES]
 
 
-def _layer(path: Path, source: Path, layer: str, crs: str) -> gpd.GeoDataFrame:
+def _layer(path: Path, source: Path, layer: str, crs: str, complete: bool) -> gpd.GeoDataFrame:
     frame = pyogrio.read_dataframe(
         source, layer=layer, force_2d=True, max_features=MAX_FEATURES + 1, on_invalid="fix"
     )
@@ -86,7 +88,12 @@ def _layer(path: Path, source: Path, layer: str, crs: str) -> gpd.GeoDataFrame:
         raise GeocottonError(
             f"{path} is over the limit of {MAX_FEATURES:,} shapes. Export only those for this farm."
         )
-    frame = frame[~(frame.geometry.isna() | frame.geometry.is_empty)]
+    shapeless = frame.geometry.isna() | frame.geometry.is_empty
+    if complete and shapeless.any():
+        raise GeocottonError(
+            f"{path}: feature {shapeless.argmax() + 1} has no shape that can be read. Draw or delete it."
+        )
+    frame = frame[~shapeless]
     if frame.empty:
         return gpd.GeoDataFrame({"name": []}, geometry=[], crs=crs)
     if frame.crs is None or frame.crs.is_engineering or frame.crs.name.startswith("Undefined"):

@@ -96,6 +96,8 @@ def _sample(
             f"{size[0]} x {size[1]} picture. Correct or delete it."
             + (" YOLO positions are shares of the picture, from 0 to 1." if relative else "")
         )
+    if not all(isinstance(name, str) and name.strip() for name in names):
+        raise GeocottonError(f"{label_file}: a box of {photo.name} has no class name. Give it one.")
     # Roboflow names augmented copies of one picture NAME.rf.HASH.
     group = photo.stem.partition(".rf.")[0]
     return Sample(image, corners, np.array([canonical(name) for name in names], object), group=group)
@@ -103,7 +105,8 @@ def _sample(
 
 def _yolo(file: Path, _photos: dict[str, list[Path]]) -> Iterator[tuple[str, Sample]]:
     spec = yaml.safe_load(file.read_text("utf-8-sig"))
-    names = spec["names"] if isinstance(spec["names"], dict) else dict(enumerate(spec["names"]))
+    listed = spec["names"].items() if isinstance(spec["names"], dict) else enumerate(spec["names"])
+    names = {index: "" if name is None else str(name) for index, name in listed}
     for split in ("train", "val", "test"):
         entries = spec.get(split) or []
         for entry in [entries] if isinstance(entries, str) else entries:
@@ -136,7 +139,7 @@ def _yolo_sample(photo: Path, names: dict[int, str]) -> Sample:
             continue
         try:
             index, *values = (float(word) for word in line.split())
-            classes.append(str(names[index]))  # type: ignore[index]
+            classes.append(names[index])  # type: ignore[index]
             if len(values) > 5:  # an outline
                 points = np.reshape(values, (-1, 2))
                 boxes.append([*points.min(0), *points.max(0)])

@@ -98,8 +98,6 @@ def read_labelled(
         raise GeocottonError(
             f"{where}: the labels are empty. Draw a box round every plant, healthy ones too."
         )
-    if "" in names:
-        raise GeocottonError(f"{where}: a box has no class name. Give it one.")
     refuse_misspelt(names, [*CONDITIONS, *model.classes], where)
     return LabelledData(splits, resolution)
 
