@@ -52,12 +52,8 @@ def detector_against_yolo(yolo: Path, patches: list[np.ndarray], work: Path) -> 
 
 def compare_precisions(int8: Path, full: Path) -> None:
     times = in_openvino(int8, 8), in_openvino(full, 8), in_onnxruntime(full.read_bytes(), 512)
-    print(
-        (
-            "| one tile: OpenVINO INT8 {:.0f} ms, OpenVINO float {:.0f} ms, ONNX Runtime float {:.0f} ms | | "
-            "| | |"
-        ).format(*times)
-    )
+    for label, own in zip(("OpenVINO INT8", "OpenVINO float", "ONNX Runtime float"), times, strict=True):
+        print(f"| one tile, {label} | {own:.0f} ms | | {own / times[0]:.2f}x | |")
 
 
 def classifier_against_mobilevit(data: Path) -> None:

@@ -18,13 +18,8 @@ from geocotton.simulate import FlightSpec
 
 def show(label: str, cost: Cost, against: Cost | None = None, steps: bool = False) -> Cost:
     ratio = f"{cost.seconds / against.seconds:.2f}x" if against else ""
-    print(
-        (
-            f"| {label} | {cost.seconds:.2f} s | {cost.peak_mb:.0f} MB | {ratio} | "
-            f"{cost.output if steps else ''} |"
-        ),
-        flush=True,
-    )
+    where = cost.output if steps else ""
+    print(f"| {label} | {cost.seconds:.2f} s | {cost.peak_mb:.0f} MB | {ratio} | {where} |", flush=True)
     return cost
 
 
@@ -34,30 +29,27 @@ def fresh(work: Path) -> Path:
 
 
 def detection(data: Path, work: Path) -> None:
-    """`detect` and `run` at 1x and 10x, with the peers, and ten times that again."""
+    """`detect` and `run` at 1x and 10x beside the peers, and `detect` at 100x."""
     peers = Peers(work)
     show("--help", min((cli("--help") for _ in range(3)), key=lambda cost: cost.seconds))
-    for megapixels in (50, 100, 500):
+    for megapixels in (50, 500):
         mosaic = inputs.real_mosaic(data, work / f"{megapixels}.tif", megapixels)
-        cli("detect", mosaic, "-o", fresh(work))  # so that every program finds the file in memory
+        mosaic.read_bytes()  # so that every program finds the file in memory
         ours = show(f"detect, {megapixels} MP", cli("detect", mosaic, "-o", fresh(work)))
-        if megapixels != 100:
-            show("run", cli("run", mosaic, "-o", fresh(work)), ours)
-            for name in ("detect", "run"):
-                show(f"{name}, API", api(f"{name}({str(mosaic)!r}, {str(fresh(work))!r})"), ours, steps=True)
-        if megapixels > 50:
-            show("GeoDeep, YOLOv8n", peers.geodeep(mosaic, peers.yolo_onnx), ours)
+        show("run", cli("run", mosaic, "-o", fresh(work)), ours)
+        for name in ("detect", "run"):
+            show(f"{name}, API", api(f"{name}({str(mosaic)!r}, {str(fresh(work))!r})"), ours, steps=True)
+        show("GeoDeep, YOLOv8n", peers.geodeep(mosaic, peers.yolo_onnx), ours)
     show("SAHI, YOLOv8n", peers.sahi(mosaic), ours)
-    show(
-        "detect, 5 GP", cli("detect", inputs.repeated(mosaic, work / "5000.vrt", 10), "-o", fresh(work)), ours
-    )
+    huge = inputs.repeated(mosaic, work / "5000.vrt", 10)
+    show("detect, 5 GP", cli("detect", huge, "-o", fresh(work)), ours)
 
 
 def large_model(data: Path, work: Path) -> None:
     """`cottonet-s` against GeoDeep. WORK must hold cottonet-s.fp32.onnx, from the model's recipe."""
-    mosaic, full = inputs.real_mosaic(data, work / "500.tif", 500), work / "cottonet-s.fp32.onnx"
+    mosaic, full = inputs.real_mosaic(data, work / "50.tif", 50), work / "cottonet-s.fp32.onnx"
     ours = show(
-        "detect, cottonet-s, 500 MP", cli("detect", mosaic, "-o", fresh(work), "--model", "cottonet-s")
+        "detect, cottonet-s, 50 MP", cli("detect", mosaic, "-o", fresh(work), "--model", "cottonet-s")
     )
     show("GeoDeep, the same network in float", Peers(work).geodeep(mosaic, full), ours)
     kernels.compare_precisions(BUNDLE / "cottonet-s.int8.onnx", full)
@@ -76,7 +68,7 @@ def networks(data: Path, work: Path) -> None:
 
 def stitching(_: Path, work: Path) -> None:
     flights = {
-        "12 MP": inputs.flight(work / "12mp", 48, 0.007, FlightSpec(4000, 3000, 0.75, 0.65, gps_error_m=2)),
+        "12 MP": inputs.flight(work / "12mp", 40, 0.007, FlightSpec(4000, 3000, 0.75, 0.65, gps_error_m=2)),
         "small, 1x": inputs.flight(work / "500", 62, 0.04, FlightSpec(200, 150, 0.6, 0.6, gps_error_m=1)),
         "small, 10x": inputs.flight(work / "5000", 198, 0.04, FlightSpec(200, 150, 0.6, 0.6, gps_error_m=1)),
     }
@@ -128,8 +120,5 @@ if __name__ == "__main__":
     work_folder.mkdir(parents=True, exist_ok=True)
     for section in SECTIONS:
         if section.__name__ in (sys.argv[3:] or [section.__name__]):
-            print(
-                f"\n## {section.__name__}\n| job | time | peak memory | ratio | steps "
-                "|\n|---|---|---|---|---|"
-            )
+            print(f"\n## {section.__name__}\n| job | time | peak memory | ratio | steps |\n{'|---' * 5}|")
             section(data_folder, work_folder)

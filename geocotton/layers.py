@@ -63,7 +63,7 @@ def conform(name: str, frame: gpd.GeoDataFrame) -> gpd.GeoDataFrame:
     for column, kind in LAYERS[name].columns.items():
         values = frame[column].array if column in frame else np.full(len(frame), None)
         if kind is object:
-            columns[column] = pd.Series(np.where(pd.isna(values), None, values), frame.index, object)
+            columns[column] = pd.Series(values, frame.index, object).where(pd.notna(values), None)
         elif kind is bool:
             columns[column] = pd.array(values, "boolean").to_numpy(bool, na_value=False)
         else:

@@ -40,7 +40,7 @@ def main(experiment: str, data: Path, out: Path) -> None:
             out / f"{experiment}.pt",
             training_device("auto"),
             16,
-            192,
+            160,
             "paper" in label,
         )
         print(
@@ -52,7 +52,7 @@ def main(experiment: str, data: Path, out: Path) -> None:
             torch.manual_seed(0)
             network = CottoNet(architecture, 2)
             fit_anchors(network, [Source(training)])
-            report(label, network, training, Schedule(600, learning_rate=4e-3, weight_decay=0.03))
+            report(label, network, training, Schedule(500, learning_rate=4e-3, weight_decay=0.03))
         return
     shuffled = [training[index] for index in np.random.default_rng(0).permutation(len(training))]
     few = shuffled[: np.searchsorted(np.cumsum([len(sample.names) for sample in shuffled]), 200, "right")]

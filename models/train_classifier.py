@@ -21,9 +21,9 @@ from geocotton.training.loop import Schedule, training_device
 # name: backbone, input side, float steps, learning rate, quantisation-aware steps
 RECIPES = {
     "rf-cott-net-m": ("mobilenetv3", 224, 1600, 1.2e-3, 100),
-    "rf-cott-net": ("mobilevitv2", 128, 900, 2e-3, 60),
+    "rf-cott-net": ("mobilevitv2", 128, 700, 2e-3, 40),
     # Not bundled: measures how the recipe does on a source that it never saw.
-    "without-karim": ("mobilenetv3", 192, 500, 6e-4, 0),
+    "without-karim": ("mobilenetv3", 192, 450, 6e-4, 0),
 }
 
 

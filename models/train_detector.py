@@ -1,4 +1,7 @@
-"""The recipe of the bundled detectors: python models/train_detector.py NAME DATA OUT."""
+"""The recipe of the bundled detectors: python models/train_detector.py NAME DATA OUT.
+
+Train cottonet-n first: cottonet-s starts from its pyramid and head.
+"""
 
 import logging
 import sys
@@ -9,14 +12,14 @@ import torch
 
 from geocotton.conditions import AERIAL_CONDITIONS
 from geocotton.inference.model_file import DetectorInfo
-from geocotton.networks.cottonet import ARCHITECTURES, CottoNet, save_weights
-from geocotton.training.detector_fit import Source, fit_anchors, fit_detector
+from geocotton.networks.cottonet import ARCHITECTURES, CottoNet, load_weights, save_weights
+from geocotton.training.detector_fit import Source, fit_anchors, fit_detector, graft
 from geocotton.training.loop import Schedule, training_device
 
 # name: architecture, simulated squares, schedule, batch, crop side
 RECIPES = {
     "cottonet-n": ("cottonet-n", 700, Schedule(19_000, learning_rate=4e-3, weight_decay=0.03), 16, 192),
-    "cottonet-s": ("cottonet-s", 250, Schedule(2400, learning_rate=1e-3, weight_decay=0.03), 8, 160),
+    "cottonet-s": ("cottonet-s", 250, Schedule(1500, learning_rate=5e-4, weight_decay=0.03), 8, 160),
     # Never sees a real box: a fair starting point for measuring what fine-tuning gives.
     "simulated-only": ("cottonet-n", 120, Schedule(1000, learning_rate=4e-3, weight_decay=0.03), 16, 192),
 }
@@ -42,9 +45,16 @@ def main(name: str, data: Path, out: Path) -> None:
     info = DetectorInfo(name=name, classes=AERIAL_CONDITIONS, resolution_cm=1, exclusive_classes=True)
     torch.manual_seed(0)
     network = CottoNet(ARCHITECTURES[architecture], len(info.classes), pretrained=True)
-    fit_anchors(network, mix[:5])
-    checkpoint = out / f"{name}.checkpoint.pt"
-    fit_detector(network, info, mix, schedule, checkpoint, training_device("auto"), batch, crop_px)
+    checkpoint, device = out / f"{name}.checkpoint.pt", training_device("auto")
+    if name == "cottonet-s":
+        donor, warming = (
+            load_weights(out / "cottonet-n.safetensors")[0],
+            Schedule(400, learning_rate=2e-3, seed=1),
+        )
+        graft(network, donor, mix, warming, out / "graft.checkpoint.pt", device, batch, crop_px)
+    else:
+        fit_anchors(network, mix[:5])
+    fit_detector(network, info, mix, schedule, checkpoint, device, batch, crop_px)
     save_weights(out / f"{name}.safetensors", network, info)
 
 

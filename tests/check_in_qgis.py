@@ -94,5 +94,7 @@ job = core.QgsMapRendererSequentialJob(view)
 job.start()
 job.waitForFinished()
 job.renderedImage().save(picture)
+drawn = {label.labelText for label in job.takeLabelingResults().labelsWithinRect(view.extent())}
+assert {"1. aphids", "1", "Simulated field"} <= drawn, drawn
 print(f"QGIS {core.Qgis.QGIS_VERSION}: all checks passed", flush=True)
 os._exit(0)  # QGIS crashes while Python frees its objects

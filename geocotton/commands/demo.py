@@ -63,7 +63,7 @@ def demo(output: str | Path = "demo") -> DemoScore:
         fly(
             field,
             folder / "photos",
-            FlightSpec(width_px=1200, height_px=900, front_overlap=0.6, side_overlap=0.5),
+            FlightSpec(width_px=1600, height_px=1200, front_overlap=0.6, side_overlap=0.5),
         )
     return score(field, run(folder / "photos", folder, boundary=folder / BOUNDARY))
 

@@ -34,7 +34,7 @@ class Architecture(BaseModel, frozen=True, extra="forbid"):
 
 ARCHITECTURES = {
     "cottonet-n": Architecture(),
-    "cottonet-s": Architecture(backbone="efficientnetv2_s", width=96, anchors_per_level=3, esem_stride=4),
+    "cottonet-s": Architecture(backbone="efficientnetv2_s", esem_stride=4),
 }
 
 
@@ -105,14 +105,18 @@ class CottoNet(nn.Module):
         head.bias = nn.Parameter(bias.flatten())
         return head
 
-    def predict(self, rgb: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-        """Boxes, objectness logits, class logits and the grid (see ``Decoder``)."""
+    def levels(self, rgb: Tensor) -> list[Tensor]:
+        """The three feature maps that enter the pyramid."""
         # The plain stem's batch norm does its own scaling; EfficientNet expects -1..1.
         features = self.stages[0](rgb if self.architecture.backbone == "plain" else rgb * 2 - 1)
         levels = [self.esem(features, rgb) if self.esem else features]
         for stage in self.stages[1:]:
             levels.append(stage(levels[-1]))
-        levels = self.fpn([lateral(level) for lateral, level in zip(self.laterals, levels, strict=True)])
+        return [lateral(level) for lateral, level in zip(self.laterals, levels, strict=True)]
+
+    def predict(self, rgb: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+        """Boxes, objectness logits, class logits and the grid (see ``Decoder``)."""
+        levels = self.fpn(self.levels(rgb))
         maps = [
             head(tower(level)) for head, tower, level in zip(self.heads, self.towers, levels, strict=True)
         ]

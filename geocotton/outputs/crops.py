@@ -39,7 +39,7 @@ def hotspot_crops(mosaic: Mosaic, cells: gpd.GeoDataFrame, detections: gpd.GeoDa
                 [ring.round().astype(np.int32)],
                 True,
                 tuple(bytes.fromhex(colours[plant.condition][1:])),
-                1,
+                2,
             )
         crops[f"patch/{patch}"] = encode(picture)
     return crops

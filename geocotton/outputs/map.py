@@ -9,7 +9,7 @@ import pandas as pd
 import shapely
 
 from geocotton.analysis.cells import NOT_ASSESSED, Lattice
-from geocotton.conditions import HEALTHY, UNCERTAIN, readable
+from geocotton.conditions import CANOPY_GAP, HEALTHY, UNCERTAIN, readable
 from geocotton.outputs.page import data_url, geometries, lat_lon, write_page
 from geocotton.outputs.palette import (
     INCIDENCE_CLASSES,
@@ -113,7 +113,9 @@ def write_map(path: Path, result: Result, reports: gpd.GeoDataFrame, summary: Su
 
 def _hotspot(row: Any, geometry: dict, units: str) -> dict[str, Any]:
     facts = [("Area", area_text(row.area_m2, units))]
-    if pd.notna(row.incidence):
+    # The few plants at the edge of a gap say nothing about it.
+    counted = pd.notna(row.incidence) and row.aerial_condition != CANOPY_GAP
+    if counted:
         interval = f"{percent(row.incidence_low)} to {percent(row.incidence_high)}"
         facts.append(("Incidence", f"{percent(row.incidence)} of {row.plants:,} plants ({interval})"))
     if pd.notna(row.discolored_share):
@@ -129,7 +131,7 @@ def _hotspot(row: Any, geometry: dict, units: str) -> dict[str, Any]:
         "name": readable(row.condition),
         "evidence": row.evidence,
         "area": facts[0][1],
-        "incidence": percent(row.incidence) if pd.notna(row.incidence) else "",
+        "incidence": percent(row.incidence) if counted else "",
         "facts": [*facts, ("Field", row.field)],
         "action": row.action,
         "reason": f"{row.reason} ({row.source})" if row.source else row.reason,

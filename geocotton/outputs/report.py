@@ -9,7 +9,7 @@ import shapely
 from matplotlib.axes import Axes
 
 from geocotton.analysis.cells import Lattice
-from geocotton.conditions import CONFIRMED, CONTRADICTED, HEALTHY, SUSPECTED, UNCERTAIN, readable
+from geocotton.conditions import CANOPY_GAP, CONFIRMED, CONTRADICTED, HEALTHY, SUSPECTED, UNCERTAIN, readable
 from geocotton.geometry import merged
 from geocotton.outputs.palette import (
     INCIDENCE_CLASSES,
@@ -111,7 +111,7 @@ def _table(page: Page, hotspots: gpd.GeoDataFrame, units: str) -> None:
             readable(r.condition)[:28],
             r.evidence,
             area_text(r.area_m2, units),
-            percent(r.incidence),
+            "" if r.aerial_condition == CANOPY_GAP else percent(r.incidence),
             r.action,
         )
         for r in shown.itertuples()

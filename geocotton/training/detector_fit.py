@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from geocotton.inference.model_file import DetectorInfo
-from geocotton.networks.cottonet import CottoNet
+from geocotton.networks.cottonet import STRIDES, CottoNet
 from geocotton.training.augment import compose
 from geocotton.training.detector_loss import DOUBT, Targets, detector_loss, kmeans_anchors
 from geocotton.training.loop import Schedule, as_batch, fit
@@ -57,9 +57,7 @@ def fit_detector(
         large = done > 0.6 and rng.random() < 0.25
         size = max(min(2 * crop_px, TILE_PX), crop_px) if large else crop_px
         count = max(batch * crop_px**2 // size**2, 2)
-        weights = np.array([source.weight * (done >= source.start) for source in sources])
-        chosen = [sources[i].samples for i in rng.choice(len(sources), count, p=weights / weights.sum())]
-        pictures = [compose(lambda own=own: own[rng.integers(len(own))], size, rng) for own in chosen]  # type: ignore[misc]
+        pictures = _draw(sources, count, size, done, rng)
         network.train()
         if frozen:
             frozen.eval()
@@ -70,6 +68,49 @@ def fit_detector(
 
     job = f"{network.architecture} {info.classes} {batch} {crop_px} {paper} {_fingerprint(network, sources)}"
     return fit(network, losses, schedule, checkpoint, job, device)
+
+
+def graft(
+    network: CottoNet,
+    donor: CottoNet,
+    sources: Sequence[Source],
+    schedule: Schedule,
+    checkpoint: Path,
+    device: torch.device,
+    batch: int,
+    crop_px: int,
+) -> None:
+    """Give ``network`` the donor's trained pyramid and head, and teach its backbone to feed them.
+
+    Matching features gives a signal at every position, so it needs far fewer steps than boxes do.
+    """
+    for part in ("fpn", "towers", "heads", "decoder"):
+        getattr(network, part).load_state_dict(getattr(donor, part).state_dict())
+    for own, theirs in zip(network.laterals, donor.laterals, strict=True):
+        own[1].load_state_dict(theirs[1].state_dict())  # type: ignore[index]
+    frozen = _freeze_stem(network)
+    donor.to(device, memory_format=torch.channels_last).eval()  # type: ignore[call-overload]
+
+    def losses(rng: np.random.Generator, done: float) -> dict[str, Tensor]:
+        images = as_batch([picture.image for picture in _draw(sources, batch, crop_px, done, rng)], device)
+        with torch.no_grad():
+            wanted = donor.levels(images)
+        network.train()
+        if frozen:
+            frozen.eval()
+        pairs = zip(STRIDES, network.levels(images), wanted, strict=True)
+        return {f"stride {n}": (own - theirs).square().mean() / theirs.var() for n, own, theirs in pairs}
+
+    job = f"graft {network.architecture} {batch} {crop_px} {_fingerprint(donor, sources)}"
+    fit(network, losses, schedule, checkpoint, job, device)
+
+
+def _draw(
+    sources: Sequence[Source], count: int, size: int, done: float, rng: np.random.Generator
+) -> list[Sample]:
+    weights = np.array([source.weight * (done >= source.start) for source in sources])
+    chosen = [sources[i].samples for i in rng.choice(len(sources), count, p=weights / weights.sum())]
+    return [compose(lambda own=own: own[rng.integers(len(own))], size, rng) for own in chosen]  # type: ignore[misc]
 
 
 def _freeze_stem(network: CottoNet) -> torch.nn.Module | None:

@@ -23,7 +23,7 @@ from geocotton.files import replacing
 log = logging.getLogger(__name__)
 Losses = Callable[[np.random.Generator, float], dict[str, Tensor]]
 """Computes one batch's loss terms, given that step's random numbers and the share of training done."""
-_CHECKPOINT_S = 30
+_CHECKPOINT_S = 60
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 const LABELLED = 25;
 const EVIDENCE = {
-  suspected: { weight: 2.5, dashArray: "7 6", fillOpacity: 0.05 },
+  suspected: { weight: 2.5, dashArray: "8 8", fillOpacity: 0.05 },
   confirmed: { weight: 4, fillOpacity: 0.4 },
   contradicted: { weight: 2, dashArray: "1 6", fillOpacity: 0, color: "#ffffff" },
 };
@@ -37,13 +37,13 @@ function draw(map, data) {
   const shapes = data.hotspots.map((spot, rank) => {
     if (!groups.has(spot.name)) groups.set(spot.name, L.layerGroup());
     const style = { color: data.colours[spot.condition], ...EVIDENCE[spot.evidence] };
-    const shape = L.geoJSON(spot.geometry, { style }).bindPopup(() => hotspotPopup(spot, data), popupSize(map));
-    // A dark casing keeps any colour readable on any crop.
-    const casing = L.geoJSON(spot.geometry, { interactive: false, style: { color: "#000", opacity: 0.55, weight: style.weight + 2.5, fill: false } });
-    const group = groups.get(spot.name).addLayer(casing).addLayer(shape);
+    // A dark casing keeps any colour readable on any crop. A group draws its layers in the order of their stamps.
+    const casing = L.geoJSON(spot.geometry, { interactive: false, style: { ...style, color: "#000", opacity: 0.6, weight: style.weight + 2.5, fill: false } });
+    const group = groups.get(spot.name).addLayer(casing);
+    const shape = L.geoJSON(spot.geometry, { style }).bindPopup(() => hotspotPopup(spot, data), popupSize(map)).addTo(group);
     if (rank < LABELLED) {
       const top = shape.getLayers()[0].getLatLngs().flat(2).reduce((a, b) => (b.lat > a.lat ? b : a));
-      const icon = L.divIcon({ html: asHtml("No. " + spot.number), className: "flag", iconSize: null });
+      const icon = L.divIcon({ html: asHtml(`${spot.number}. ${spot.name.slice(0, 24)}`), className: "flag", iconSize: null });
       group.addLayer(L.marker(top, { icon, interactive: false, keyboard: false }));
     }
     return { shape, group };

@@ -30,7 +30,8 @@
       <text-buffer bufferDraw="1" bufferSize="0.8" bufferSizeUnits="MM" bufferColor="255,255,255,255"/>
     </text-style>
     <placement placement="0" dist="2" distUnits="MM"/>
-    <rendering drawLabels="1"/>
+    {# As an obstacle, a field would hide every label inside it. #}
+    <rendering drawLabels="1" obstacle="0"/>
   </settings>
 </labeling>
 {% endif %}
