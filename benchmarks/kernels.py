@@ -2,13 +2,15 @@
 
 import time
 from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from geocotton.inference.classifier import classify_pictures, prepare, read_classifier
 from geocotton.inference.cpu import CpuRuntime
-from geocotton.inference.model_file import read_model
+from geocotton.inference.model_file import locate, read_model
 from geocotton.inference.quiet import import_quietly
 from geocotton.photos import find_photos, load_rgb
 
@@ -38,7 +40,6 @@ def in_onnxruntime(content: bytes, side_px: int) -> float:
 
 
 def detector_against_yolo(yolo: Path, patches: list[np.ndarray], work: Path) -> None:
-    from geocotton.inference.model_file import locate
     from geocotton.training.onnx_export import to_int8
 
     tiles = [(patch[None, :512, :512].transpose(0, 3, 1, 2) / 255).astype(np.float32) for patch in patches]
@@ -56,29 +57,26 @@ def compare_precisions(int8: Path, full: Path) -> None:
         print(f"| one tile, {label} | {own:.0f} ms | | {own / times[0]:.2f}x | |")
 
 
-def classifier_against_mobilevit(data: Path) -> None:
+def classifier_against_mobilevit(data: Path, work: Path) -> None:
+    """With the paper's ablation: exits alone (float), INT8 alone, and both."""
     import timm
     import torch
 
+    from geocotton.networks.rfcottnet import load_classifier
+    from geocotton.training.classifier_export import write_classifier
     from geocotton.training.onnx_export import to_onnx
 
-    photos = [load_rgb(path) for path in find_photos(data / "leaves/val")[::3]]
-    for name in ("rf-cott-net-m", "rf-cott-net"):
+    full = work / "rf-cott-net-m.float.leaf.onnx"
+    write_classifier(full, *load_classifier(locate("rf-cott-net-m", ".safetensors")))
+    photos = [load_rgb(path) for path in find_photos(data / "leaves/val")[::5]]
+    for name in ("rf-cott-net-m", full, "rf-cott-net"):
         classifier = read_classifier(name)
         side = classifier.info.input_px
         plain = to_onnx(timm.create_model("mobilevitv2_100", num_classes=9), torch.zeros(1, 3, side, side))
-        baseline, pictures = (
-            in_onnxruntime(plain.SerializeToString(), side),
-            [prepare(photo, side) for photo in photos],
-        )
-        never = type(classifier)(
-            classifier.model, classifier.info.model_copy(update={"exit_thresholds": (2, 2)})
-        )
+        baseline = in_onnxruntime(plain.SerializeToString(), side)
+        pictures = [prepare(photo, side) for photo in photos]
+        never = replace(classifier, info=classifier.info.model_copy(update={"exit_thresholds": (2, 2)}))
         for label, model in (("with exits", classifier), ("without exits", never)):
-            ours = milliseconds(
-                lambda own=model, these=pictures: classify_pictures(own, these), len(pictures), 2
-            )
-            print(
-                f"| {name} {label}, {side} px, {ours:.2f} ms; MobileViTv2 | {baseline:.1f} ms | "
-                f"| {baseline / ours:.2f}x | |"
-            )
+            ours = milliseconds(partial(classify_pictures, model, pictures), len(pictures), 2)
+            job = f"{Path(name).name} {label}, {side} px, {ours:.2f} ms; MobileViTv2"
+            print(f"| {job} | {baseline:.1f} ms | | {baseline / ours:.2f}x | |")

@@ -63,7 +63,7 @@ def workers(data: Path, work: Path) -> None:
 
 def networks(data: Path, work: Path) -> None:
     kernels.detector_against_yolo(Peers(work).yolo_onnx, inputs.real_patches(data), work)
-    kernels.classifier_against_mobilevit(data)
+    kernels.classifier_against_mobilevit(data, work)
 
 
 def stitching(_: Path, work: Path) -> None:

@@ -1,6 +1,7 @@
 """Finished pieces of a long job, kept on disk so that it can go on after an interruption."""
 
 import hashlib
+import io
 import shutil
 import zipfile
 from collections.abc import Mapping
@@ -46,5 +47,7 @@ class Cache:
             return None
 
     def put(self, name: str, arrays: Mapping[str, np.ndarray]) -> None:
+        content = io.BytesIO()  # on a full disk, NumPy 1 would leave its file open
+        np.savez(content, **arrays)  # type: ignore[arg-type]
         with replacing(self.folder / f"{name}.npz") as draft:
-            np.savez(draft, **arrays)  # type: ignore[arg-type]
+            draft.write_bytes(content.getbuffer())

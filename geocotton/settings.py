@@ -244,6 +244,9 @@ def from_table(kind: type[S], table: dict[str, Any], file: str | Path) -> dict[s
         name = key.replace("-", "_")
         if name not in known:
             raise GeocottonError(f"{file}: `{key}` is not a setting.{did_you_mean(name, known)}")
+        # Within double quotes, the \f and \n of C:\farm\north are control characters.
+        if re.search(r"[\b\t\n\f\r]", "".join(map(str, value if isinstance(value, list) else [value]))):
+            raise GeocottonError(f"{file}: `{key}` is {value!r}. Put Windows paths in 'single' quotes.")
         if name in kind.model_fields:
             values[name] = _anchored(value, kind.model_fields[name].annotation, Path(file).parent)
     return values

@@ -12,6 +12,8 @@ from affine import Affine
 from onnx import TensorProto, helper, numpy_helper
 from pyproj import Transformer
 
+from geocotton.outputs.geopackage import GeoPackage
+
 UTM = "EPSG:32614"
 WEST, NORTH = 500_000.0, 3_720_000.0
 SOIL = (130, 110, 90)
@@ -162,9 +164,7 @@ def save_shapes(path, *shapes, crs=None, **columns):
 
 def add_rows(folder, layer, *shapes, **columns):
     """As a user does in QGIS."""
-    gpd.GeoDataFrame(columns, geometry=list(shapes), crs=UTM).to_file(
-        folder / "field.gpkg", layer=layer, mode="a"
-    )
+    GeoPackage(folder / "field.gpkg").append(layer, gpd.GeoDataFrame(columns, geometry=list(shapes), crs=UTM))
 
 
 def scout(path, *rows):

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import rasterio
 import shapely
-from scenes import north_up, write_raster
+from scenes import area, north_up, write_raster
 
 import geocotton
 from geocotton import GeocottonError
@@ -93,6 +93,6 @@ def test_a_real_plot_recoloured_yellow_is_a_hotspot(shrink, hue_deg, data, tmp_p
     result = geocotton.run(
         write_raster(tmp_path / "f.tif", image, north_up(gsd_m * shrink)), tmp_path / "out", cell_size=1
     )
-    truth = shapely.box(*(north_up(gsd_m) @ (560, 330 + side)), *(north_up(gsd_m) @ (560 + side, 330)))
+    truth = area(*np.array([560, 330, 560 + side, 330 + side]) * gsd_m)
     assert result.hotspots.intersection(truth).area.sum() > 0.5 * truth.area
     assert truth.buffer(1.5, join_style="mitre").contains(result.hotspots.union_all())

@@ -217,12 +217,11 @@ def test_every_exif_orientation_loads_upright(orientation, tmp_path):
 
 @pytest.mark.parametrize("change", [{2: (0, 0, 0), 4: (0, 0, 0)}, {2: (IFDRational(0, 0),) * 3}, {1: ""}])
 def test_zeroed_or_incomplete_gps_is_no_position(change, tmp_path):
-    exif = gps_exif(-70.5, -33.25)
-    Image.new("RGB", (8, 8)).save(tmp_path / "good.jpg", exif=exif)
-    exif[ExifTags.IFD.GPSInfo] |= change
-    Image.new("RGB", (8, 8)).save(tmp_path / "bad.jpg", exif=exif)
-    with Image.open(tmp_path / "good.jpg") as good, Image.open(tmp_path / "bad.jpg") as bad:
-        assert (gps_position(good), gps_position(bad)) == ((-70.5, -33.25, None), None)
+    Image.new("RGB", (8, 8)).save(tmp_path / "p.jpg", exif=gps_exif(-70.5, -33.25))
+    with Image.open(tmp_path / "p.jpg") as photo:
+        assert gps_position(photo) == (-70.5, -33.25, None)
+        photo.getexif().get_ifd(ExifTags.IFD.GPSInfo).update(change)
+        assert gps_position(photo) is None
 
 
 def test_a_detector_is_not_a_classifier(photos):

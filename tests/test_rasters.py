@@ -95,9 +95,9 @@ def test_each_object_is_found_once_and_whole(kind, squares, tmp_path):
 )
 def test_other_resolutions_are_resampled(across, down, overviews, squares, tmp_path):
     image = cv2.resize(IMAGE, None, fx=across, fy=down, interpolation=cv2.INTER_AREA)
-    path = write_raster(
-        tmp_path / "f.tif", image, north_up(1) @ rasterio.Affine.scale(0.01 / across, 0.01 / down), tiled=True
-    )
+    corner = north_up(1)
+    transform = rasterio.Affine(0.01 / across, 0, corner.c, 0, -0.01 / down, corner.f)
+    path = write_raster(tmp_path / "f.tif", image, transform, tiled=True)
     if overviews:
         with rasterio.open(path, "r+") as raster:
             raster.build_overviews([2, 4, 8], Resampling.average)

@@ -197,7 +197,9 @@ def test_an_interrupted_training_ends_where_an_unbroken_one_does(tmp_path, monke
 @pytest.fixture
 def reviewed(tmp_path):
     """A user who calls reddened plants root rot."""
-    field = simulate_field(FieldSpec(16, 14, "squaring", (Focus(8, 7, 6, "leaf_reddening", 0.6, 1),), seed=1))
+    field = simulate_field(
+        FieldSpec(20, 18, "squaring", (Focus(10, 9, 7.5, "leaf_reddening", 0.6, 1),), seed=1)
+    )
     result = geocotton.run(field.write(tmp_path / "f.tif"), tmp_path / "out")
     squares = geocotton.review(result.folder, squares=8, side=3)
     assert squares["purpose"].tolist() == ["uncertain"] * 4 + ["random"] * 4
@@ -251,6 +253,7 @@ def test_bad_qgis_labels_name_their_cause(reviewed, tmp_path):
 
 
 def test_export_writes_every_form_and_refuses_a_lossy_one(yolo, tmp_path, monkeypatch):
+    monkeypatch.setattr(detector_export, "MAX_LOSS", 0.04)  # among so few plants, one is over a point
     scores = geocotton.export("cottonet-n", yolo, tmp_path / "out", resolution=1, tensorrt=True)
     assert list(scores) == ["torch", "fp32", "fp16", "int8", "tensorrt"]
     assert min(scores.values()) > 0.9

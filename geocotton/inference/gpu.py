@@ -126,11 +126,9 @@ class GpuRuntime:
         import onnx
 
         start, outputs = self._model.part
-        return (
-            onnx.utils.Extractor(onnx.load_from_string(self._model.content))
-            .extract_model([start], list(outputs))
-            .SerializeToString()
-        )
+        whole = onnx.load_from_string(self._model.content)
+        whole.graph.value_info.extend(whole.graph.output)  # where onnx 1.17 looks for a part's input
+        return onnx.utils.Extractor(whole).extract_model([start], list(outputs)).SerializeToString()
 
     def _open(self) -> Any:
         if hasattr(self._ort, "preload_dlls"):

@@ -88,7 +88,9 @@ class GeoPackage:
         if len(frame):
             info = pyogrio.read_info(self.path, layer=name)
             rows = conform(name, frame.to_crs(info["crs"]))
-            self.write_table(name, rows[[*(c for c in info["fields"] if c in rows), "geometry"]], append=True)
+            # pyogrio before 0.13 matches columns by position, not by name.
+            rows = rows.assign(**{column: None for column in info["fields"] if column not in rows})
+            self.write_table(name, rows[[*info["fields"], "geometry"]], append=True)
 
     def write_table(self, name: str, frame: pd.DataFrame, **options: Any) -> None:
         try:

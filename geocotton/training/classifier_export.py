@@ -29,7 +29,7 @@ from geocotton.training.loop import as_batch
 from geocotton.training.metrics import confusion_matrix, f1_scores
 from geocotton.training.onnx_export import to_onnx, with_metadata
 
-_EXIT_ACCURACY, _ANSWER_ACCURACY = 0.995, 0.99
+_EXIT_ACCURACY, _ANSWER_ACCURACY = 0.995, 0.985
 """Asked of the calibration photos: above what is hoped for on new ones."""
 
 
@@ -75,7 +75,8 @@ def calibrate(network: RFCottNet, info: ClassifierInfo, leaves: Sequence[Leaf]) 
     threshold = _lowest_threshold(
         np.array([answer.confidence for answer in answers]), right, _ANSWER_ACCURACY, 0.8
     )
-    return info.model_copy(update={"answer_threshold": min(threshold, 0.99)})
+    # Label smoothing crowds sure answers just under 1, where one wrong label would silence most of them.
+    return info.model_copy(update={"answer_threshold": min(threshold, 0.95)})
 
 
 def _lowest_threshold(sure: np.ndarray, right: np.ndarray, accuracy: float, floor: float) -> float:

@@ -13,7 +13,7 @@ from torch.nn import functional
 from geocotton.conditions import HEALTHY
 from geocotton.inference.classifier import ClassifierInfo
 from geocotton.networks.rfcottnet import RFCottNet
-from geocotton.training.leaf_augment import as_plant, cut_out, unanswerable, vary
+from geocotton.training.leaf_augment import as_plant, cut_out, turned, unanswerable, vary
 from geocotton.training.leaf_data import Leaf
 from geocotton.training.loop import Schedule, as_batch, fit
 
@@ -41,8 +41,11 @@ def fit_classifier(
     batch: int = 32,
     teacher: RFCottNet | None = None,
     not_leaves: Sequence[np.ndarray] = (),
+    finishing: bool = False,
 ) -> list[dict[str, float]]:
-    """Train in place, on small pictures first. A quantised network trains at full size throughout.
+    """Train in place, on small pictures first.
+
+    When ``finishing``, as for a quantised network, pictures are at full size and half are only turned.
 
     ``not_leaves`` are unlabelled pictures, used as backgrounds and as things to abstain on.
     """
@@ -57,6 +60,7 @@ def fit_classifier(
     pairs = zip(network.channels, teacher.channels, strict=True) if teacher else ()
     adapters = nn.ModuleList(nn.Conv2d(own, theirs, 1) for own, theirs in pairs)
     quantised = network.architecture.quantised
+    finishing = finishing or quantised
     if teacher:
         teacher.to(device, memory_format=torch.channels_last).eval()  # type: ignore[call-overload]
 
@@ -66,7 +70,9 @@ def fit_classifier(
         leaf, kind = leaves[index], rng.random()
         if kind < _UNANSWERABLE_SHARE:
             return unanswerable(leaf.image, size, not_leaves, rng), len(info.classes)
-        if kind > 1 - _PLANT_SHARE:
+        if finishing and rng.random() < 0.5:
+            picture = turned(leaf.image, size, rng)
+        elif kind > 1 - _PLANT_SHARE:
             chosen = rng.choice(alike[leaf.label, leaf.source], rng.integers(3, 14))
             picture = as_plant([(leaves[i].image, masks[i]) for i in chosen], size, scenery, rng)
         else:
@@ -74,7 +80,7 @@ def fit_classifier(
         return picture, info.classes.index(leaf.label)
 
     def losses(rng: np.random.Generator, done: float) -> dict[str, Tensor]:
-        size = info.input_px if quantised else 32 * round(info.input_px * min(0.6 + 0.6 * done, 1) / 32)
+        size = info.input_px if finishing else 32 * round(info.input_px * min(0.6 + 0.6 * done, 1) / 32)
         drawn = rng.choice(len(leaves), batch, p=chance / chance.sum())
         pictures, labels = zip(*(example(index, size, rng) for index in drawn), strict=True)
         images = as_batch(list(pictures), device)

@@ -26,6 +26,11 @@ def cut_out(image: np.ndarray) -> np.ndarray | None:
     return cv2.blur(mask, (2, 2)) if 0.08 < mask.mean() / 255 < 0.85 else None
 
 
+def turned(image: np.ndarray, size: int, rng: np.random.Generator) -> np.ndarray:
+    """The photo as inference sees it, but flipped and turned by quarters."""
+    return np.rot90(prepare(image, size)[:: rng.choice([-1, 1])], int(rng.integers(4)))
+
+
 def vary(
     image: np.ndarray,
     mask: np.ndarray | None,
