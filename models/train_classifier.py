@@ -18,17 +18,17 @@ from geocotton.training.classifier_job import split_off
 from geocotton.training.leaf_data import learnable_classes, read_leaves, with_copies_grouped
 from geocotton.training.loop import Schedule, training_device
 
-# name: backbone, input side, learning rate, and the steps of main, finishing and quantisation-aware training
+# name: backbone, input side, float steps, learning rate, quantisation-aware steps
 RECIPES = {
-    "rf-cott-net-m": ("mobilenetv3", 224, 1.2e-3, (1600, 400, 80)),
-    "rf-cott-net": ("mobilevitv2", 128, 2e-3, (550, 150, 30)),
+    "rf-cott-net-m": ("mobilenetv3", 224, 1600, 1.2e-3, 100),
+    "rf-cott-net": ("mobilevitv2", 128, 900, 2e-3, 60),
     # Not bundled: measures how the recipe does on a source that it never saw.
-    "without-karim": ("mobilenetv3", 192, 6e-4, (450, 0, 0)),
+    "without-karim": ("mobilenetv3", 192, 500, 6e-4, 0),
 }
 
 
 def main(name: str, data: Path, out: Path) -> None:
-    backbone, side_px, rate, steps = RECIPES[name]
+    backbone, side_px, steps, rate, qat_steps = RECIPES[name]
     leaves = [leaf for leaf in read_leaves(data / "leaves") if leaf.split == "train"]
     leaves = with_copies_grouped(
         [leaf for leaf in leaves if name != "without-karim" or leaf.source != "karim"]
@@ -47,24 +47,21 @@ def main(name: str, data: Path, out: Path) -> None:
     network = RFCottNet(
         ClassifierArchitecture(backbone=backbone), len(info.classes), pretrained=teacher is None
     )
-    stages = {
-        "main": Schedule(steps[0], None, rate, 0.03),
-        "float": Schedule(steps[1], None, rate / 3, 0.03, seed=2),
-        "int8": Schedule(steps[2], None, rate / 12, 0, seed=1),
-    }
-    device = training_device("auto")
-    for form, schedule in stages.items():
+    for form, schedule in (
+        ("float", Schedule(steps, None, rate, 0.03)),
+        ("int8", Schedule(qat_steps, None, rate / 12, 0, seed=1)),
+    ):
         if not schedule.steps:
             break
         if form == "int8":
             network.quantise()
         checkpoint = out / f"{name}.{form}.checkpoint.pt"
         fit_classifier(
-            network, info, training, schedule, checkpoint, device, 32, teacher, not_leaves, form != "main"
+            network, info, training, schedule, checkpoint, training_device("auto"), 32, teacher, not_leaves
         )
         info = calibrate(network, info, calibration)
         save_classifier(out / f"{name}.{form}.safetensors", network, info, half=form == "float")
-        write_classifier(out / f"{name}{'' if form == 'int8' else '.' + form}{SUFFIX}", network, info)
+        write_classifier(out / f"{name}{'.float' if form == 'float' else ''}{SUFFIX}", network, info)
 
 
 if __name__ == "__main__":

@@ -13,11 +13,11 @@ from torch.nn import functional
 from geocotton.conditions import HEALTHY
 from geocotton.inference.classifier import ClassifierInfo
 from geocotton.networks.rfcottnet import RFCottNet
-from geocotton.training.leaf_augment import as_plant, cut_out, turned, unanswerable, vary
+from geocotton.training.leaf_augment import cut_out, unanswerable, vary
 from geocotton.training.leaf_data import Leaf
 from geocotton.training.loop import Schedule, as_batch, fit
 
-_UNANSWERABLE_SHARE, _PLANT_SHARE = 0.08, 0.14
+_UNANSWERABLE_SHARE = 0.08
 _TEMPERATURE = 2.0
 
 
@@ -41,11 +41,8 @@ def fit_classifier(
     batch: int = 32,
     teacher: RFCottNet | None = None,
     not_leaves: Sequence[np.ndarray] = (),
-    finishing: bool = False,
 ) -> list[dict[str, float]]:
-    """Train in place, on small pictures first.
-
-    When ``finishing``, as for a quantised network, pictures are at full size and half are only turned.
+    """Train in place, on small pictures first. A quantised network trains at full size throughout.
 
     ``not_leaves`` are unlabelled pictures, used as backgrounds and as things to abstain on.
     """
@@ -60,30 +57,22 @@ def fit_classifier(
     pairs = zip(network.channels, teacher.channels, strict=True) if teacher else ()
     adapters = nn.ModuleList(nn.Conv2d(own, theirs, 1) for own, theirs in pairs)
     quantised = network.architecture.quantised
-    finishing = finishing or quantised
     if teacher:
         teacher.to(device, memory_format=torch.channels_last).eval()  # type: ignore[call-overload]
 
-    alike = {key: [i for i, leaf in enumerate(leaves) if (leaf.label, leaf.source) == key] for key in sizes}
-
-    def example(index: int, size: int, rng: np.random.Generator) -> tuple[np.ndarray, int]:
-        leaf, kind = leaves[index], rng.random()
-        if kind < _UNANSWERABLE_SHARE:
-            return unanswerable(leaf.image, size, not_leaves, rng), len(info.classes)
-        if finishing and rng.random() < 0.5:
-            picture = turned(leaf.image, size, rng)
-        elif kind > 1 - _PLANT_SHARE:
-            chosen = rng.choice(alike[leaf.label, leaf.source], rng.integers(3, 14))
-            picture = as_plant([(leaves[i].image, masks[i]) for i in chosen], size, scenery, rng)
-        else:
-            picture = vary(leaf.image, masks[index], size, scenery, rng)
-        return picture, info.classes.index(leaf.label)
-
     def losses(rng: np.random.Generator, done: float) -> dict[str, Tensor]:
-        size = info.input_px if finishing else 32 * round(info.input_px * min(0.6 + 0.6 * done, 1) / 32)
-        drawn = rng.choice(len(leaves), batch, p=chance / chance.sum())
-        pictures, labels = zip(*(example(index, size, rng) for index in drawn), strict=True)
-        images = as_batch(list(pictures), device)
+        size = info.input_px if quantised else 32 * round(info.input_px * min(0.6 + 0.6 * done, 1) / 32)
+        pictures, labels = [], []
+        for index in rng.choice(len(leaves), batch, p=chance / chance.sum()):
+            spoilt = rng.random() < _UNANSWERABLE_SHARE
+            image = leaves[index].image
+            pictures.append(
+                unanswerable(image, size, not_leaves, rng)
+                if spoilt
+                else vary(image, masks[index], size, scenery, rng)
+            )
+            labels.append(len(info.classes) if spoilt else info.classes.index(leaves[index].label))
+        images = as_batch(pictures, device)
         outputs = network.train()(images)
         terms = {"labels": joint_loss(outputs[:3], torch.tensor(labels, device=device), 0.05)}
         if teacher:

@@ -26,11 +26,6 @@ def cut_out(image: np.ndarray) -> np.ndarray | None:
     return cv2.blur(mask, (2, 2)) if 0.08 < mask.mean() / 255 < 0.85 else None
 
 
-def turned(image: np.ndarray, size: int, rng: np.random.Generator) -> np.ndarray:
-    """The photo as inference sees it, but flipped and turned by quarters."""
-    return np.rot90(prepare(image, size)[:: rng.choice([-1, 1])], int(rng.integers(4)))
-
-
 def vary(
     image: np.ndarray,
     mask: np.ndarray | None,
@@ -41,53 +36,27 @@ def vary(
     """The leaf turned, moved and rescaled, often on another background, as another camera would see it."""
     swap = rng.random() < (0.35 if mask is None else 0.8)
     zoom = np.exp(rng.uniform(-0.45, 0.15) if swap and mask is None else rng.uniform(-0.12, 0.4))
-    behind = backdrop(size, scenery, rng) if swap else None
-    return camera(_laid(image, mask, behind, size, zoom, 0.5 + rng.normal(0, 0.05, 2), 0.08, rng), rng)
-
-
-def as_plant(
-    leaves: Sequence[tuple[np.ndarray, np.ndarray | None]],
-    size: int,
-    scenery: Sequence[np.ndarray],
-    rng: np.random.Generator,
-) -> np.ndarray:
-    """Leaves, each with its mask, seen aslant and overlapping, as in a photo of a whole plant."""
-    picture, zoom = backdrop(size, scenery, rng), 1.3 / len(leaves) ** 0.45
-    for image, mask in leaves:
-        shaded = cv2.convertScaleAbs(image, alpha=rng.uniform(0.7, 1.2))
-        picture = _laid(shaded, mask, picture, size, zoom, rng.uniform(0.15, 0.85, 2), 0.3, rng)
-    return camera(picture, rng)
-
-
-def _laid(
-    image: np.ndarray,
-    mask: np.ndarray | None,
-    behind: np.ndarray | None,
-    size: int,
-    zoom: float,
-    centre: np.ndarray,
-    squeeze: float,
-    rng: np.random.Generator,
-) -> np.ndarray:
-    """The leaf over ``behind``, or on its own background. ``zoom`` and ``centre`` are shares of ``size``."""
-    angle = rng.uniform(0, 360) if rng.random() < 0.6 else 90 * int(rng.integers(4))
-    turn = cv2.getRotationMatrix2D((0, 0), angle, zoom * size)[:, :2]
-    turn = turn * np.exp(rng.normal(0, squeeze, 2)) * (1, rng.choice([-1, 1]))
-    shift = size * centre - turn.sum(1) / 2
+    turn = cv2.getRotationMatrix2D(
+        (0, 0), rng.uniform(0, 360) if rng.random() < 0.6 else 90 * int(rng.integers(4)), zoom * size
+    )[:, :2]
+    turn = turn * np.exp(rng.normal(0, 0.08, 2)) * (1, rng.choice([-1, 1]))
+    shift = size * (0.5 + rng.normal(0, 0.05, 2)) - turn.sum(1) / 2
 
     def placed(layer: np.ndarray, border: int) -> np.ndarray:
-        warp = np.column_stack([turn / layer.shape[1::-1], shift])
-        return cv2.warpAffine(layer, warp, (size, size), borderMode=border)
+        return cv2.warpAffine(
+            layer, np.column_stack([turn / layer.shape[1::-1], shift]), (size, size), borderMode=border
+        )
 
-    while max(image.shape) >= 1.7 * size * zoom:
-        image = cv2.pyrDown(image)
-    if behind is None:
-        return placed(image, cv2.BORDER_REFLECT)
-    if mask is None:  # the leaf is somewhere in the middle
-        distance = np.hypot(*(np.mgrid[-1:1:32j, -1:1:32j])) + 0.08 * smooth_noise(rng, (32, 32), 8)
-        mask = (255 * (12 * (rng.uniform(0.85, 1.05) - distance)).clip(0, 1)).astype(np.uint8)
-    cover = placed(mask, cv2.BORDER_CONSTANT).astype(np.float32) / 255
-    return cv2.blendLinear(placed(image, cv2.BORDER_REPLICATE), behind, cover, 1 - cover)
+    picture = placed(
+        image if max(image.shape) < 1.7 * size * zoom else cv2.pyrDown(image), cv2.BORDER_REFLECT
+    )
+    if swap:
+        if mask is None:  # the leaf is somewhere in the middle
+            distance = np.hypot(*(np.mgrid[-1:1:32j, -1:1:32j])) + 0.08 * smooth_noise(rng, (32, 32), 8)
+            mask = (255 * (12 * (rng.uniform(0.85, 1.05) - distance)).clip(0, 1)).astype(np.uint8)
+        cover = placed(mask, cv2.BORDER_CONSTANT).astype(np.float32) / 255
+        picture = cv2.blendLinear(picture, backdrop(size, scenery, rng), cover, 1 - cover)
+    return camera(picture, rng)
 
 
 def camera(picture: np.ndarray, rng: np.random.Generator) -> np.ndarray:
