@@ -13,7 +13,7 @@ import torch
 from geocotton.inference.model_file import DetectorInfo
 from geocotton.networks.cottonet import Architecture, CottoNet, load_weights
 from geocotton.training.detector_export import Candidate
-from geocotton.training.detector_fit import Source, fit_anchors, fit_detector
+from geocotton.training.detector_fit import MIXED_SHARE, Source, fit_anchors, fit_detector
 from geocotton.training.loop import Schedule, training_device
 
 INFO = DetectorInfo(classes=("healthy", "stress"), resolution_cm=1, exclusive_classes=True)
@@ -35,12 +35,12 @@ def main(experiment: str, data: Path, out: Path) -> None:
         fit_detector(
             network,
             INFO,
-            [Source(samples)],
+            [Source(samples, mixed_until=MIXED_SHARE)],
             schedule,
             out / f"{experiment}.pt",
             training_device("auto"),
             16,
-            160,
+            224,
             "paper" in label,
         )
         print(
@@ -52,11 +52,11 @@ def main(experiment: str, data: Path, out: Path) -> None:
             torch.manual_seed(0)
             network = CottoNet(architecture, 2)
             fit_anchors(network, [Source(training)])
-            report(label, network, training, Schedule(500, learning_rate=4e-3, weight_decay=0.03))
+            report(label, network, training, Schedule(400, learning_rate=4e-3, weight_decay=0.03))
         return
     shuffled = [training[index] for index in np.random.default_rng(0).permutation(len(training))]
     few = shuffled[: np.searchsorted(np.cumsum([len(sample.names) for sample in shuffled]), 200, "right")]
-    for samples, steps in ((few, 600), (training, 1500)):
+    for samples, steps in ((few, 500), (training, 1200)):
         network, before = load_weights(out / "simulated-only.safetensors")
         network.reclass([0, before.classes.index("fusarium_wilt")])
         label = f"{sum(len(sample.names) for sample in samples)} boxes, {steps} steps"

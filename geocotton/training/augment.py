@@ -13,14 +13,15 @@ Rect = tuple[int, int, int, int]
 _MIN_VISIBLE = 0.2
 
 
-def compose(draw: Draw, size: int, rng: np.random.Generator) -> Sample:
-    """One ``size`` square for training: a crop, a mosaic of four or a CutMix of two."""
+def compose(draw: Draw, size: int, rng: np.random.Generator, mixed: bool = True) -> Sample:
+    """One ``size`` square for training: a crop or, if ``mixed``, also a mosaic of four or a CutMix of two."""
     first = draw()
+    mixed = mixed and first.boxed
     rects: list[Rect] = [(0, 0, size, size)]
-    if first.boxed and rng.random() < (0.85 if min(first.image.shape[:2]) < 0.8 * size else 0.3):
+    if mixed and rng.random() < (0.85 if min(first.image.shape[:2]) < 0.8 * size else 0.3):
         x, y = (int(v) for v in rng.integers(int(size * 0.3), int(size * 0.7), 2))
         rects = [(0, 0, x, y), (x, 0, size, y), (0, y, x, size), (x, y, size, size)]
-    elif first.boxed and rng.random() < 0.15:
+    elif mixed and rng.random() < 0.15:
         x, y = (int(v) for v in rng.integers(0, size // 2, 2))
         rects.append((x, y, x + size // 2, y + size // 2))
 

@@ -17,6 +17,8 @@ from geocotton.training.loop import Schedule, as_batch, fit
 from geocotton.training.samples import Sample, allowed_classes
 
 TILE_PX = 512
+MIXED_SHARE = 0.3
+"""On real closed canopy, boxes come out better if the rest of training sees pictures uncut."""
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,8 @@ class Source:
     weight: float = 1.0
     start: float = 0.0
     """The share of training after which it joins in."""
+    mixed_until: float = 1.0
+    """The share of training during which its pictures are cut up and joined, by mosaic and CutMix."""
 
 
 def fit_anchors(network: CottoNet, sources: Sequence[Source]) -> None:
@@ -109,8 +113,12 @@ def _draw(
     sources: Sequence[Source], count: int, size: int, done: float, rng: np.random.Generator
 ) -> list[Sample]:
     weights = np.array([source.weight * (done >= source.start) for source in sources])
-    chosen = [sources[i].samples for i in rng.choice(len(sources), count, p=weights / weights.sum())]
-    return [compose(lambda own=own: own[rng.integers(len(own))], size, rng) for own in chosen]  # type: ignore[misc]
+
+    def picture(source: Source) -> Sample:
+        own = source.samples
+        return compose(lambda: own[rng.integers(len(own))], size, rng, done < source.mixed_until)
+
+    return [picture(sources[i]) for i in rng.choice(len(sources), count, p=weights / weights.sum())]
 
 
 def _freeze_stem(network: CottoNet) -> torch.nn.Module | None:

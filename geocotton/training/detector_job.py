@@ -16,7 +16,7 @@ from geocotton.networks.cottonet import ARCHITECTURES, CottoNet, load_weights, s
 from geocotton.settings import TrainDetectorSettings
 from geocotton.training.detector_data import classes_of, read_labelled
 from geocotton.training.detector_export import Candidate, LossyExport, export_detector
-from geocotton.training.detector_fit import TILE_PX, Source, fit_anchors, fit_detector
+from geocotton.training.detector_fit import MIXED_SHARE, TILE_PX, Source, fit_anchors, fit_detector
 from geocotton.training.figures import draw_boxes, draw_curves
 from geocotton.training.loop import Schedule, training_device
 from geocotton.training.metrics import match, score_detector
@@ -82,7 +82,7 @@ def train(
     history = fit_detector(
         network,
         info,
-        [Source(training)],
+        [Source(training, mixed_until=1 if settings.paper else MIXED_SHARE)],
         schedule,
         work / "checkpoint.pt",
         device,
