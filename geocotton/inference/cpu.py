@@ -16,6 +16,7 @@ _OPTIONS = {
     # The default is bfloat16 where the CPU has it, which moves boxes by whole pixels.
     "INFERENCE_PRECISION_HINT": "f32",
 }
+_first_use = threading.Lock()
 
 
 class CpuRuntime:
@@ -47,13 +48,24 @@ class CpuRuntime:
         """The outputs for each input, without a batch axis. A picture is RGB uint8 ``[S, S, 3]``."""
         with self._taking:
             request, graph = (self._idle.pop(), None) if self._idle else (None, self._graph.clone())
-        request = request or self._core.compile_model(graph, "CPU", _OPTIONS).create_infer_request()
+        request = request or self._compile(graph)
         try:
             for item in inputs:
-                request.get_input_tensor().data[0] = item
-                yield [output[0] for output in request.infer().to_tuple()]
+                yield _infer(request, item)
         finally:
             self._idle.append(request)
+
+    def _compile(self, graph: Any) -> Any:
+        request = self._core.compile_model(graph, "CPU", _OPTIONS).create_infer_request()
+        # OpenVINO's bindings set themselves up on first use, and deadlock if two threads get there at once.
+        with _first_use:
+            _infer(request, np.zeros(1))
+        return request
+
+
+def _infer(request: Any, item: np.ndarray) -> list[np.ndarray]:
+    request.get_input_tensor().data[0] = item
+    return [output[0] for output in request.infer().to_tuple()]
 
 
 def _part(ov: Any, graph: Any, start: str, outputs: Sequence[str]) -> Any:
