@@ -8,6 +8,7 @@ from pathlib import Path
 import inputs
 import kernels
 import large_result
+import real_flights
 from measure import Cost, api, cli
 from peers import Peers
 
@@ -79,6 +80,10 @@ def stitching(_: Path, work: Path) -> None:
             show(name, cli("mosaic", folder, "-o", fresh(work) / "m.tif"))
 
 
+def flights(data: Path, work: Path) -> None:
+    real_flights.report(data / "flights", fresh(work))
+
+
 def close_ups(data: Path, work: Path) -> None:
     from PIL import Image
 
@@ -113,7 +118,7 @@ def outputs(_: Path, work: Path) -> None:
         )
 
 
-SECTIONS = (detection, large_model, workers, networks, stitching, close_ups, outputs)
+SECTIONS = (detection, large_model, workers, networks, stitching, flights, close_ups, outputs)
 
 if __name__ == "__main__":
     data_folder, work_folder = (Path(argument).resolve() for argument in sys.argv[1:3])
