@@ -5,6 +5,7 @@ Train cottonet-n first: cottonet-s starts from its pyramid and head.
 
 import logging
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import sources
@@ -55,6 +56,9 @@ def main(name: str, data: Path, out: Path) -> None:
     else:
         fit_anchors(network, mix[:5])
     fit_detector(network, info, mix, schedule, checkpoint, device, batch, crop_px)
+    if name == "cottonet-s":  # a second cycle of the learning rate
+        again = replace(schedule, seed=2)
+        fit_detector(network, info, mix, again, out / "again.checkpoint.pt", device, batch, crop_px)
     save_weights(out / f"{name}.safetensors", network, info)
 
 

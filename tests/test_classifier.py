@@ -229,9 +229,10 @@ def test_a_detector_is_not_a_classifier(photos):
         geocotton.classify(photos, classifier=geocotton.inference.model_file.locate("cottonet-n"))
 
 
-def test_the_bundled_classifier_on_real_photos(data):
-    phone = geocotton.classify(data / "phone").set_index("file")
+@pytest.mark.parametrize(("name", "accuracy"), [("default", 0.93), ("rf-cott-net", 0.8)])
+def test_the_bundled_classifiers_on_real_photos(name, accuracy, data):
+    phone = geocotton.classify(data / "phone", classifier=name).set_index("file")
     assert set(phone["condition"]) == {"uncertain"}
     assert phone["latitude"].notna().tolist() == [True, False, False, True]
-    leaves = geocotton.classify(data / "leaves/val")
-    assert (leaves["best_guess"] == leaves["file"].str.partition("/")[0]).mean() > 0.93
+    leaves = geocotton.classify(data / "leaves/val", classifier=name)
+    assert (leaves["best_guess"] == leaves["file"].str.partition("/")[0]).mean() > accuracy
