@@ -116,7 +116,7 @@ def _draw(
 
     def picture(source: Source) -> Sample:
         own = source.samples
-        return compose(lambda: own[rng.integers(len(own))], size, rng, done < source.mixed_until)
+        return compose(lambda: own[int(rng.integers(len(own)))], size, rng, done < source.mixed_until)
 
     return [picture(sources[i]) for i in rng.choice(len(sources), count, p=weights / weights.sum())]
 
