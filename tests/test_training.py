@@ -292,13 +292,7 @@ def test_weight_files_cannot_run_code(yolo, tmp_path):
     torch.save(Payload(), tmp_path / "evil.safetensors")
     with pytest.raises(GeocottonError, match="not the right kind of weight file"):
         geocotton.train_detector(yolo, tmp_path / "m", start=tmp_path / "evil.safetensors")
+    torch.save(Payload(), tmp_path / "evil.pt")
     with pytest.raises(GeocottonError, match="checkpoint"):
-        loop.fit(
-            torch.nn.Linear(1, 1),
-            None,
-            loop.Schedule(1),
-            tmp_path / "evil.safetensors",
-            "",
-            torch.device("cpu"),
-        )
+        loop.fit(torch.nn.Linear(1, 1), None, loop.Schedule(1), tmp_path / "evil.pt", "", torch.device("cpu"))
     assert not (tmp_path / "ran").exists()
