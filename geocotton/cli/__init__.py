@@ -14,7 +14,7 @@ def main() -> None:
     """A user's mistake gives one message and exit status 2."""
     # Dask's threads already use every core; a pool inside each would only compete with them.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    gc.set_threshold(100_000)  # the default spends a fifth of start-up searching fresh imports for garbage
+    gc.set_threshold(100_000)  # by default, start-up keeps searching fresh imports for garbage
     try:
         with terminal():
             app(prog_name="geocotton")
