@@ -3,23 +3,22 @@
 from collections import Counter
 from pathlib import Path
 
-import cv2
 import numpy as np
 import rasterio
 from rasterio.enums import Resampling
 from rasterio.vrt import WarpedVRT
 
 import geocotton
+from geocotton.analysis.change import find_offset
 
 
-def offset_m(mosaic: Path, reference: Path) -> np.ndarray:
+def offset_m(mosaic: Path, reference: Path) -> np.ndarray | None:
     """Where ``mosaic`` puts the ground, east and north of where ``reference`` does, by phase correlation."""
     with rasterio.open(reference) as theirs, rasterio.open(mosaic) as ours:
         grid = {key: getattr(theirs, key) for key in ("crs", "transform", "width", "height")}
         with WarpedVRT(ours, resampling=Resampling.average, **grid) as warped:
-            green = [raster.read(2).astype(np.float32) for raster in (theirs, warped)]
-        shift, _ = cv2.phaseCorrelate(*green, cv2.createHanningWindow(theirs.shape[::-1], cv2.CV_32F))
-        return np.multiply(shift, theirs.res) * (1, -1)
+            pictures = [np.dstack(raster.read()) for raster in (theirs, warped)]
+        return find_offset(*pictures, theirs.res[0])
 
 
 def report(flights: Path, folder: Path) -> None:
