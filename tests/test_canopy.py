@@ -7,7 +7,7 @@ import pytest
 import rasterio
 import shapely
 from crops import BROWN, RED, SOILS, YELLOW, Crop
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from scenes import UTM, area, at, north_up, placed_in, save_shapes, write_raster
 
@@ -62,6 +62,21 @@ def test_each_symptom_is_one_patch_under_its_name_on_any_soil(symptom, soil):
     assert overlap(found, at(16, 20).buffer(8)) > 0.65
 
 
+@pytest.mark.parametrize("symptom", ["thin", "gap"])
+def test_missing_plants_are_found_and_named_in_a_young_stand_too(symptom):
+    crop = Crop(cover=0.2)
+    found = patches(marked(SYMPTOMS[symptom](crop, crop.disc(16, 20, 10)).picture()))
+    assert set(found["symptom"]) == {symptom}
+    assert overlap(found, at(16, 20).buffer(10)) > 0.6
+
+
+def test_a_strong_patch_does_not_spread_into_faintly_paler_crop_beside_it():
+    crop = Crop()
+    crop.turn(crop.x > 12, YELLOW, 0.07).turn(crop.disc(14, 20, 6), YELLOW)
+    found = shapely.union_all(patches(marked(crop.picture())).geometry)
+    assert at(14, 20).buffer(5).within(found) and found.within(at(14, 20).buffer(11))
+
+
 @settings(max_examples=20)
 @given(
     row_deg=st.integers(0, 179),
@@ -71,6 +86,11 @@ def test_each_symptom_is_one_patch_under_its_name_on_any_soil(symptom, soil):
     shade=st.floats(0, 1),
     gsd_m=st.sampled_from([0.04, 0.1, 0.3]),
 )
+@example(row_deg=86, soil="loam", cover=0.3, gains=(0.906, 1, 0.938), shade=1, gsd_m=0.04)
+@example(row_deg=0, soil="loam", cover=0.3, gains=(0.88, 0.965, 0.88), shade=1, gsd_m=0.04)
+@example(row_deg=166, soil="pale", cover=0.3, gains=(0.92, 1.05, 1), shade=1, gsd_m=0.04)
+@example(row_deg=92, soil="black", cover=0.3, gains=(0.988, 1.012, 1), shade=1, gsd_m=0.04)
+@example(row_deg=163, soil="pale", cover=0.6, gains=(0.96, 0.95, 1.08), shade=1, gsd_m=0.3)
 def test_turning_tint_shade_and_resolution_make_no_patch_and_hide_none(
     row_deg, soil, cover, gains, shade, gsd_m
 ):

@@ -10,18 +10,16 @@ from geocotton.assess.reference import Measures, Reference, logarithm
 from geocotton.assess.scales import EIGHT_WAYS, averaged, filled_in, standing_out, without_specks
 from geocotton.assess.statistics import ratio
 
-_SKYLIGHT = 0.2
-"""Shade is bluer than sunlight. This much paleness is excused for each e-fold of extra brightness."""
+_SKYLIGHT = 0.4
+"""Shade is bluer than sunlight. This much paleness is excused for each e-fold of extra light."""
 _DIMMING = 0.25
 """Leaves in shade are less plainly green. This much loss is excused for each e-fold of darkness."""
-_SPARSE_COVER = 0.2
+_SPARSE_COVER = 0.3
 """Losses count against at least this cover, since a sparse stand varies by more than its own size."""
 _SOME_LEAVES = 0.15
 """The share of the healthy cover from which a cell plainly holds crop."""
 _AS_ROUGH, _STAND_M = 0.7, 2.5
 """Dead plants that still stand keep this much of the crop's light and shade. Bare soil is smoother."""
-_LOSS_WEIGHT = 0.8
-"""A stand varies more than leaf colour does, so a loss of leaves counts for this much of a discolouring."""
 _UNLIKE_GROUND = 0.13
 """A colour whose logarithm is this far from that of the ground between healthy plants is something else."""
 
@@ -44,9 +42,8 @@ class Comparison:
 
 def compare(field: Measures, healthy: Reference) -> Comparison:
     cover = np.where(field.well_seen, field.cover, np.nan)
-    planted = planted_ground(
-        (cover > _SOME_LEAVES * healthy.cover) | _stands_dead(field, healthy), field.cell_m
-    )
+    has_leaves = cover > _SOME_LEAVES * healthy.cover
+    planted = planted_ground(has_leaves | _stands_dead(field, healthy), field.cell_m)
     planted &= field.well_seen
     # A cell at the crop's edge is partly headland.
     inner = planted & ~ndimage.binary_dilation(field.well_seen & ~planted, EIGHT_WAYS)
@@ -58,8 +55,7 @@ def compare(field: Measures, healthy: Reference) -> Comparison:
     usual_track = track[healthy.cells].mean()
     loss = (loss - track + usual_track) / (1 + usual_track)
     # Beside bare ground many pixels hold both leaf and soil, and look pale.
-    leafy = inner & (cover > _SOME_LEAVES * healthy.cover)
-    paleness = np.where(leafy, _paleness(field, healthy), np.nan)
+    paleness = np.where(inner & has_leaves, _paleness(field, healthy), np.nan)
     paleness -= np.minimum(track, paleness.clip(0))
 
     turned = np.nan_to_num(field.evened(paleness, field.seen * field.cover))
@@ -88,7 +84,7 @@ def sick_cells(
     threshold: float,
 ) -> np.ndarray:
     """The cells of one field that lie in a patch of pale or missing leaves. See ``Comparison``."""
-    pale, missing = paleness.clip(max=1) / threshold, _LOSS_WEIGHT * loss / threshold
+    pale, missing = paleness.clip(max=1) / threshold, loss / threshold
     found = standing_out(pale, seen * cover, planted, cell_m) | standing_out(missing, seen, planted, cell_m)
     found = without_specks(found, np.fmax(pale, missing) * seen, cell_m)
     return filled_in(found, planted, cell_m)
@@ -103,8 +99,12 @@ def severity(paleness: np.ndarray, loss: np.ndarray) -> np.ndarray:
 def _paleness(field: Measures, healthy: Reference) -> np.ndarray:
     if field.leaf_indices:
         return field.tone - healthy.tone
-    brighter = logarithm(field.leaf_rgb[1]) - logarithm(healthy.leaf_rgb[1])
-    return field.tone - healthy.tone - _SKYLIGHT * brighter.clip(0)
+    # Yellow leaves are brighter in themselves. Only more light brightens the ground between them too.
+    more_light = np.fmin(
+        logarithm(field.leaf_rgb[1]) - logarithm(healthy.leaf_rgb[1]),
+        logarithm(field.ground_rgb[1]) - logarithm(healthy.ground_rgb[1]),
+    )
+    return field.tone - healthy.tone - _SKYLIGHT * more_light.clip(0)
 
 
 def _loss(field: Measures, healthy: Reference) -> np.ndarray:

@@ -60,7 +60,7 @@ def standing_out(symptom: np.ndarray, weights: np.ndarray, ground: np.ndarray, c
             room &= (
                 the_rest >= ndimage.maximum_filter(np.where(room, the_rest, 0), 2 * round(2 * scale) + 1) / 2
             )
-        found |= _grown_from(room & (level > needed), room)
+        found |= _grown_from(room & (the_rest > needed), room)
     return found
 
 

@@ -29,6 +29,8 @@ _DARK = 5
 _SOIL_GREEN, _LEAF_GREEN = (-0.06, GREENEST_SOIL), (0.025, 0.115)
 _SOIL_NDVI, _LEAF_NDVI = (-0.3, 0.3), (0.05, 0.3)
 _SOIL_PERCENTILE = 10
+_SOIL_TO_LEAVES = 0.18
+"""A green cast lifts soil above its usual range, as far as this share of the leaves' greenness."""
 _BOLL_OVER_OWN, _BOLL_OVER_NEXT, _BOLL_OVER_CANOPY = 0.78, 1.8, 1.4
 """A boll is a white speck: even its weakest colour is this many times its strongest one, the weakest of
 the pixels next to it, and the green of the canopy round it."""
@@ -47,11 +49,14 @@ def soil_level(samples: list[Pixels]) -> float:
     if not seen:
         return 0.0
     if NDVI in seen[0].indices:
-        values, usual = [s.indices[NDVI][s.valid > 0] / INDEX_ZERO - 1 for s in seen], _SOIL_NDVI
+        values = np.concatenate([s.indices[NDVI][s.valid > 0] / INDEX_ZERO - 1 for s in seen])
+        lowest, highest = _SOIL_NDVI
     else:
-        values, usual = [excess_green(s.rgb[s.valid > 0]) for s in seen], _SOIL_GREEN
+        values = np.concatenate([excess_green(s.rgb[s.valid > 0]) for s in seen])
+        lowest, highest = _SOIL_GREEN
+    soil, leaves = np.percentile(values, [_SOIL_PERCENTILE, 100 - _SOIL_PERCENTILE])
     # A closed canopy shows no soil, and water or a roof is not soil: the usual range bounds both.
-    return float(np.clip(np.percentile(np.concatenate(values), _SOIL_PERCENTILE), *usual))
+    return float(np.clip(soil, lowest, max(highest, _SOIL_TO_LEAVES * leaves)))
 
 
 def leafiness(pixels: Pixels, soil: float) -> np.ndarray:
