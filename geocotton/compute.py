@@ -6,13 +6,14 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, TypeVar
 
 import dask.config
 import dask.system
 import dask.threaded
+import numpy as np
 from dask.callbacks import Callback, normalize_callback
 
 from geocotton.errors import GeocottonError
@@ -26,6 +27,7 @@ Result = TypeVar("Result")
 MAX_THREADS = 16
 """Past this, threads only wait for the interpreter and hold memory; use processes."""
 THREADS = min(dask.system.CPU_COUNT, MAX_THREADS)
+_LARGEST_KEPT_BYTES = 31 << 20
 
 
 @dataclass(frozen=True)
@@ -117,7 +119,17 @@ def _itself(value: Shared) -> Shared:
 
 
 def _call(task: Callable[[Shared, Item], Result], item: Item, shared: Shared) -> list[Result]:
+    _keep_freed_memory()
     return [_portably(partial(task, shared, item))]
+
+
+@cache
+def _keep_freed_memory() -> None:
+    """Once glibc has freed one large block, it keeps blocks up to that size for reuse: see mallopt(3).
+
+    Otherwise each task's pictures come fresh from the system, which takes a sixth of a survey's time.
+    """
+    np.empty(_LARGEST_KEPT_BYTES, np.uint8)
 
 
 def _portably(task: Callable[[], Result]) -> Result:

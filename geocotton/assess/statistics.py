@@ -38,10 +38,16 @@ def getis_ord(values: np.ndarray) -> np.ndarray:
     return np.where(known, z, np.nan)
 
 
+def _false_discovery_rates(chances: np.ndarray) -> np.ndarray:
+    """As ``scipy.stats.false_discovery_control``, whose import takes longer than judging a field."""
+    order, rates = np.argsort(-chances), np.empty(len(chances))
+    ranks = np.arange(len(chances), 0, -1)
+    rates[order] = np.minimum.accumulate(chances[order] * len(chances) / ranks)
+    return rates
+
+
 def confidence_bins(z: np.ndarray) -> np.ndarray:
     """-3..3: the sign of ``z``, times 1, 2 or 3 for 90%, 95% or 99% after Benjamini-Hochberg."""
-    from scipy.stats import false_discovery_control  # slow to load, and only a survey needs it
-
     known, adjusted = np.isfinite(z), np.ones(np.shape(z))
-    adjusted[known] = false_discovery_control(2 * ndtr(-np.abs(z[known])))
+    adjusted[known] = _false_discovery_rates(2 * ndtr(-np.abs(z[known])))
     return np.sign(z) * sum(adjusted <= level for level in (0.1, 0.05, 0.01))

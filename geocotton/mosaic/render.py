@@ -185,7 +185,8 @@ def _warp(
     def spread(grid: np.ndarray) -> np.ndarray:
         return cv2.resize(grid, None, fx=step, fy=step)[step:-step, step:-step]
 
-    rgb = cv2.remap(image, spread(positions), None, cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE)  # type: ignore[call-overload]
+    columns, rows = map(spread, cv2.split(positions))  # OpenCV takes twice as long over one joint map
+    rgb = cv2.remap(image, columns, rows, cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE)
     bands = [band * spread(gain) for band, gain in zip(cv2.split(rgb), cv2.split(gains), strict=True)]
     brightest = cv2.max(cv2.max(bands[0], bands[1]), bands[2])
     if brightest.max() > 255:  # a channel that clipped alone would change the hue

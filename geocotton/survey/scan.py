@@ -25,6 +25,8 @@ from geocotton.survey.windows import Block, Tiling, plan_blocks
 
 MAX_CELLS = 25_000_000
 _BLOCK_PX = 12_000_000
+_CANOPY_BLOCK_PX = 2_400_000
+"""Canopy is measured three times as fast in pictures that fit in the processor's cache."""
 _FILE_TILE_PX = 512
 _PREVIEW_PX = 6_000_000
 
@@ -169,7 +171,10 @@ def _plan(
         shapely.destroy_prepared(region)
 
     # Blocks depend on the raster alone, never on the workers, so that any run can resume any other.
-    budget = min(_BLOCK_PX / max(math.prod(view.step), 1) / tiling.stride_px**2, len(windows) / 8)
+    block_px = _BLOCK_PX / max(math.prod(view.step), 1)
+    if not mosaic.striped:  # each block of a striped file decodes whole rows
+        block_px = min(block_px, _CANOPY_BLOCK_PX * canopy_step**2)
+    budget = min(block_px / tiling.stride_px**2, len(windows) / 8)
     across = max(int(budget * 2 if mosaic.striped else math.sqrt(budget)), 1)
     across = math.ceil(tiling.counts[0] / math.ceil(tiling.counts[0] / across))
     blocks = plan_blocks(tiling, windows, across, max(int(budget / across), 1))
