@@ -51,6 +51,7 @@ def terminal() -> Iterator[None]:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
     display, log = _Display(), logging.getLogger("geocotton")
+    level = log.level
     log.setLevel(logging.INFO)
     log.addHandler(display)
     log.propagate = False
@@ -60,4 +61,5 @@ def terminal() -> Iterator[None]:
     finally:
         display.stop()
         log.removeHandler(display)
+        log.setLevel(level)
         log.propagate = True
