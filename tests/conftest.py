@@ -1,3 +1,4 @@
+import logging
 import os
 import shutil
 import subprocess
@@ -22,6 +23,13 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+
+@pytest.fixture
+def caplog(caplog):
+    # While a Dask cluster lives it silences the handler that pytest shares between tests.
+    caplog.handler.setLevel(logging.NOTSET)
+    return caplog
 
 
 @pytest.fixture(scope="session")
