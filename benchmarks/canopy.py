@@ -121,10 +121,11 @@ if __name__ == "__main__":
     show("the rule", tuned_on, outcomes(tuned_on, by_rule))
     show("a learnt segmenter in its place", tuned_on, outcomes(tuned_on, segmenter))
     show("the rule, on other farms", others, outcomes(others, by_rule))
+    plain = [trial for trial in tuned_on if trial.name in ("as is", "a disc", "two thirds")]
+    compressed = [trial.as_jpeg(75) for trial in plain]
+    show("the rule, after JPEG at quality 75", compressed, outcomes(compressed, by_rule))
     for gsd_m in (0.1, 0.3):
-        coarse = [
-            trial.coarsened(gsd_m) for trial in tuned_on if trial.name in ("as is", "a disc", "two thirds")
-        ]
+        coarse = [trial.coarsened(gsd_m) for trial in plain]
         show(f"the rule, at {100 * gsd_m:.0f} cm", coarse, outcomes(coarse, by_rule))
     show("the rule, with each source left out", tuned_on, with_sources_left_out(tuned_on))
     print(f"The segmenter costs {cost(segmenter, others[0]) / cost(by_rule, others[0]):.0f} times the rule.")

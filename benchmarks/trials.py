@@ -46,6 +46,10 @@ class Trial:
     def lit(self, name: str, gains: np.ndarray) -> "Trial":
         return replace(self, name=name, rgb=(self.rgb * np.float32(gains)).clip(0, 255).astype(np.uint8))
 
+    def as_jpeg(self, quality: int) -> "Trial":
+        _, file = cv2.imencode(".jpg", self.rgb[..., ::-1], [cv2.IMWRITE_JPEG_QUALITY, quality])
+        return replace(self, rgb=cv2.imdecode(file, cv2.IMREAD_COLOR_RGB))
+
     def turned(self, degrees: float) -> "Trial":
         middle = np.array(self.truth.shape[::-1]) / 2
         side = int(2 * np.hypot(*middle))

@@ -79,7 +79,8 @@ def survey(
         fields = gpd.GeoDataFrame({"name": [name]}, geometry=[whole], crs=mosaic.utm)
     plants, detections = _plants(seen, detector, boundary, use_model)
     measured = build_cells(seen.grid, seen.sums, fields, plants, list(dict.fromkeys([*info.classes, STRESS])))
-    cells, doubts = judge_cells(measured, Premises(info.guesses, first_look.false_colour, late))
+    premises = Premises(info.guesses, first_look.false_colour, late, bounded=boundary is not None)
+    cells, doubts = judge_cells(measured, premises)
 
     notes += doubts_in_words(doubts, len(fields), settings.stage)
     if hindrance and cells["vigour"].notna().any():

@@ -146,6 +146,23 @@ def test_tracks_alleys_and_headlands_are_not_symptoms(slope, cell_m):
     assert (set(headland["status"]), headland["vigour"].notna().sum()) == ({"no crop"}, 0)
 
 
+def test_inside_a_boundary_a_wide_bare_patch_at_the_edge_is_a_gap_and_a_pivots_corners_are_not(tmp_path):
+    crop = Crop(80, 80)
+    crop.remove(~crop.disc(40, 40, 38) | crop.disc(40, 12, 14))
+    boundary = save_shapes(tmp_path / "b.gpkg", area(0, 0, 80, 80), name=["Pivot"])
+    result = geocotton.run(crop.save(tmp_path / "f.tif", gsd_m=0.08), tmp_path / "out", boundary=boundary)
+    assert result.hotspots["symptom"].tolist() == ["gap"]
+    assert overlap(result.hotspots, at(40, 12).buffer(14) & at(40, 40).buffer(38)) > 0.65
+
+
+def test_the_headland_round_an_inner_corner_of_a_boundary_is_no_gap(tmp_path):
+    crop = Crop(70, 70)
+    crop.remove((crop.x > 32) & (crop.y > 32))
+    boundary = save_shapes(tmp_path / "b.gpkg", area(0, 0, 70, 70) - area(40, 40, 70, 70), name=["L"])
+    result = geocotton.run(crop.save(tmp_path / "f.tif", gsd_m=0.08), tmp_path / "out", boundary=boundary)
+    assert result.hotspots.empty
+
+
 def test_a_mosaic_turned_against_the_grid_gives_the_same_patch(tmp_path):
     crop = Crop()
     place = placed_in(UTM, 0.04, turn_deg=33)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 
-from geocotton.assess.planted import lost_to_tracks, planted_ground
+from geocotton.assess.planted import lost_to_tracks, planted_ground, wide_bays
 from geocotton.assess.reference import Measures, Reference, logarithm
 from geocotton.assess.scales import EIGHT_WAYS, averaged, filled_in, standing_out, without_specks
 from geocotton.assess.statistics import ratio
@@ -40,11 +40,14 @@ class Comparison:
     """The three are shares of the standing canopy, living or dead."""
 
 
-def compare(field: Measures, healthy: Reference) -> Comparison:
+def compare(field: Measures, healthy: Reference, bounded: bool = False) -> Comparison:
+    """``bounded`` says that the field ends at a boundary that the user gave."""
     cover = np.where(field.well_seen, field.cover, np.nan)
     has_leaves = cover > _SOME_LEAVES * healthy.cover
     planted = planted_ground(has_leaves | _stands_dead(field, healthy), field.cell_m)
     planted &= field.well_seen
+    if bounded:
+        planted |= wide_bays(planted, field.well_seen, field.cell_m)
     # A cell at the crop's edge is partly headland.
     inner = planted & ~ndimage.binary_dilation(field.well_seen & ~planted, EIGHT_WAYS)
     planted |= ndimage.binary_dilation(planted, EIGHT_WAYS) & (field.seen > 0) & ~field.well_seen

@@ -47,6 +47,8 @@ class Premises:
     false_colour: bool = False
     ripening: bool | None = None
     """None leaves it to each field's canopy."""
+    bounded: bool = False
+    """Whether the fields come from the user's boundary."""
 
 
 def judge_cells(cells: gpd.GeoDataFrame, premises: Premises) -> tuple[gpd.GeoDataFrame, dict[str, Doubt]]:
@@ -136,7 +138,7 @@ def _judge_canopy(
     healthy = healthy_crop(field)
     if healthy is None:
         return judged, Doubt.RIPENING if premises.ripening else Doubt.NO_CANOPY
-    seen = compare(field, healthy)
+    seen = compare(field, healthy, premises.bounded)
     rasters = (seen.vigour, seen.paleness, seen.loss, seen.yellowed, seen.reddened, seen.browned)
     judged[list(_CANOPY_COLUMNS)] = np.column_stack([lattice.pick(raster) for raster in rasters])
     if healthy.is_ripening if premises.ripening is None else premises.ripening:

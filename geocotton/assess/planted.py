@@ -24,6 +24,19 @@ def planted_ground(standing: np.ndarray, cell_m: float) -> np.ndarray:
     return (bare != bare[0, 0])[margin:-margin, margin:-margin]
 
 
+def wide_bays(planted: np.ndarray, in_field: np.ndarray, cell_m: float) -> np.ndarray:
+    """The bare parts of a field that reach into its crop from the edge, and are wider than a headland.
+
+    Only a boundary can say that they are no yard or neighbour's land. The corners round a pivot are no bays.
+    """
+    hull = np.zeros(planted.shape, np.uint8)
+    if planted.any():
+        cv2.fillConvexPoly(hull, cv2.convexHull(cv2.findNonZero(planted.astype(np.uint8))), (1,))
+    bare, disc = hull & in_field & ~planted, _disc(_BRIDGED_M, cell_m)
+    cores = cv2.morphologyEx(bare, cv2.MORPH_OPEN, disc, borderValue=(0,))
+    return (bare & cv2.dilate(cores, disc)) > 0
+
+
 def lost_to_tracks(loss: np.ndarray, cell_m: float) -> np.ndarray:
     """How much of each cell's ``loss`` of canopy belongs to a long, narrow, straight strip.
 
