@@ -1,5 +1,6 @@
-"""What format 1 stored opens whole, in every command."""
+"""What each released format stored opens whole, in every command."""
 
+import json
 import shutil
 from pathlib import Path
 
@@ -8,6 +9,7 @@ import pytest
 from scenes import add_rows, at
 
 import geocotton
+from geocotton.inference.classifier import ClassifierInfo
 from geocotton.store.schema import LAYERS
 
 MAPPED = "2027-01-01"
@@ -81,3 +83,26 @@ def test_its_files_are_known_without_a_list(folder, mosaic, model):
     geocotton.detect(mosaic, folder, model=model)
     left = {path.name for path in folder.rglob("*") if path.is_file() and ".geocotton" not in path.parts}
     assert left == {"field.gpkg", "field.previous.gpkg", "geocotton-files.json", "summary.csv"}
+
+
+@pytest.mark.parametrize("command", ["open_result", "verify", "teach", "report"])
+def test_format_2_keeps_all_that_the_user_gave(command, tmp_path):
+    shutil.unpack_archive(Path(__file__).parent / "format_2/field.gpkg.zip", tmp_path)
+    getattr(geocotton, command)(tmp_path)
+    result = geocotton.open_result(tmp_path)
+    assert result.observations[["observed", "count", "date", "note", "Crew"]].values.tolist() == [
+        ["aphids", 80, "2026-07-16", "By the pivot", "B"]
+    ]
+    assert result.ground_truth[["condition", "date"]].values.tolist() == [["leaf_reddening", "2026-07-16"]]
+    assert [len(result.examples), len(result.overrides), len(result.label_areas)] == [4, 1, 1]
+    assert (result.run["date"], result.run["declare"]) == ("2026-07-15", ["tobacco_streak"])
+    assert result.hotspots[["number", "condition", "evidence"]].values.tolist() == [
+        [1, "aphids", "confirmed"],
+        [2, "bacterial_blight", "suspected"],
+    ]
+    assert result.cells["vigour"].notna().sum() == 120
+
+
+def test_a_classifier_of_format_2_keeps_every_setting():
+    stored = json.loads((Path(__file__).parent / "format_2/classifier.json").read_text())
+    assert ClassifierInfo(**stored).model_dump(mode="json").items() >= stored.items()
