@@ -30,6 +30,8 @@ _PAINTED = {
     "curl_virus": 0.05,
 }
 """How often each condition is painted. Curl changes a leaf's shape, which paint cannot show."""
+_STRESSED_POTATO = 0.4
+"""The share of a stretch of potato that must be boxed as stressed. Those boxes are the smaller ones."""
 
 
 @dataclass(frozen=True)
@@ -139,37 +141,55 @@ def simulated(studio: Studio) -> Sample:
     return in_stretches(field.image, closed_up(depth > 0, 41), sick)
 
 
-def potato_in_stretches(sample: Sample) -> Sample:
-    """Potato's boxes, which divide closed canopy at will, as stretches with their authors' conditions."""
+def open_potato(studio: Studio) -> Sample:
+    """Real potato as it grew, mirrored to fill the square."""
+    image, leaves, stressed = _potato_layer(studio)
+    return in_stretches(image, leaves, {STRESS: stressed}, _STRESSED_POTATO)
+
+
+def closed_potato(studio: Studio) -> Sample:
+    """Real potato plants laid over each other until they hide the soil.
+
+    Its stressed plants mostly stand apart, so without this the soil round a plant is learnt as stress.
+    """
+    rng = studio.rng
+    image, leaves, stressed = _potato_layer(studio)
+    covered = leaves & _is_potato_leaf(image)
+    for _ in range(rng.integers(2, 8)):
+        below, their_leaves, their_stressed = _potato_layer(studio)
+        showing = their_leaves & _is_potato_leaf(below) & ~covered
+        # What shows through a plant lies in its shade.
+        image[showing] = below[showing] * np.where(leaves[showing, None], rng.uniform(0.4, 0.8), 1)
+        stressed = np.where(leaves, stressed, their_stressed)
+        leaves, covered = leaves | their_leaves, covered | showing
+    image[leaves & ~covered] //= 2
+    return in_stretches(image, leaves, {STRESS: stressed}, _STRESSED_POTATO)
+
+
+def _is_potato_leaf(image: np.ndarray) -> np.ndarray:
+    """Its soil is pale pink."""
+    red, green, blue = image.astype(int).transpose(2, 0, 1)
+    return (green - blue > 0.17 * green) & (red < 1.15 * green)
+
+
+def _potato_layer(studio: Studio) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """A square of potato, its leaves, and the ground that its authors boxed as stressed."""
+    sample = studio.stock.potato[studio.rng.integers(len(studio.stock.potato))]
     boxed, stressed = np.zeros((2, *sample.image.shape[:2]), bool)
     sizes = (sample.boxes[:, 2:] - sample.boxes[:, :2]).prod(1)
     for index in np.argsort(-sizes):
         left, top, right, bottom = sample.boxes[index].round().clip(0).astype(int)
         boxed[top:bottom, left:right] = True
         stressed[top:bottom, left:right] = sample.names[index] != HEALTHY
-    red, green, blue = cv2.blur(sample.image, (3, 3)).astype(int).transpose(2, 0, 1)
-    leaves = (
-        closed_up(boxed, 9) & (green - blue > 0.12 * green) & (red < 1.2 * green)
-    )  # its soil is pale pink
-    # Its authors box a whole plant as stressed for a few yellow leaves, and their boxes are small.
-    return in_stretches(sample.image, leaves, {STRESS: stressed}, least=0.33)
+    leaves = closed_up(closed_up(boxed, 9) & _is_potato_leaf(cv2.blur(sample.image, (3, 3))), 5)
+    rows, columns = (_there_and_back(side, SIDE_PX, studio.rng) for side in leaves.shape)
+    square = np.ix_(rows, columns)
+    return sample.image[square], leaves[square], stressed[square]
 
 
-def mirrored(sample: Sample, copies: int) -> Sample:
-    """``copies`` by ``copies`` reflections, so that a small picture is not known by the black around it."""
-    for axis in (0, 1):
-        side = sample.image.shape[1 - axis]
-        flipped = sample.boxes.copy()
-        flipped[:, [axis, axis + 2]] = side - sample.boxes[:, [axis + 2, axis]]
-        step = np.tile(np.eye(2)[axis], 2) * side
-        sample = Sample(
-            np.concatenate(
-                [np.flip(sample.image, 1 - axis) if i % 2 else sample.image for i in range(copies)], 1 - axis
-            ),
-            np.vstack([(flipped if i % 2 else sample.boxes) + i * step for i in range(copies)]),
-            np.tile(sample.names, copies),
-        )
-    return sample
+def _there_and_back(side: int, length: int, rng: np.random.Generator) -> np.ndarray:
+    """``length`` indices that mirror an axis of ``side`` pixels over and over, from anywhere."""
+    return np.r_[0:side, side - 1 : -1 : -1].take(np.arange(length) + rng.integers(2 * side), mode="wrap")
 
 
 def _is_leafy(canopy: Canopy) -> bool:
@@ -209,8 +229,7 @@ def _spread(
     both = Sample(np.dstack([image, mask * np.uint8(255)])).scaled(zoom).image
     reach = 3 * SIDE_PX // 2  # enough for the square at any angle
     for axis, side in enumerate(both.shape[:2]):
-        there_and_back = np.r_[0:side, side - 1 : -1 : -1]
-        both = both.take(there_and_back.take(np.arange(reach) + rng.integers(2 * side), mode="wrap"), axis)
+        both = both.take(_there_and_back(side, reach, rng), axis)
     warp = cv2.getRotationMatrix2D((reach / 2, reach / 2), rng.choice([0, rng.uniform(0, 360)]), 1)
     warp[:, 2] -= (reach - SIDE_PX) / 2
     both = cv2.warpAffine(both, warp, _SHAPE, flags=cv2.INTER_CUBIC)

@@ -29,8 +29,7 @@ TUNING, TUNING_BATCH = Schedule(1400, None, 4e-4, 0.03), 96
 ROUNDING = Schedule(150, None, 3e-5, 0, seed=1)
 TEACHING, TEACHING_BATCH = Schedule(244, None, 4e-5, 0.05, warm_up=0.1), 96
 DISTILLING, DISTILLING_BATCH = Schedule(438, None, 2e-3, 0.03), 256
-# Its hour ran out at step 4,072.
-POLISHING, POLISHING_BATCH = Schedule(5000, 60, 1e-3, 0.03, seed=2), 24
+POLISHING, POLISHING_BATCH = Schedule(6000, None, 3e-3, 0.03, seed=2, optimiser="muon"), 48
 PAPER_ROUNDING = Schedule(14, None, 3e-5, 0, seed=3)
 PAPER_PX = 192
 
@@ -86,7 +85,7 @@ def polish_mobilevit(name: str, photos: Photos, out: Path) -> None:
         POLISHING,
         out / f"{name}.polish.pt",
         POLISHING_BATCH,
-        plain_from=0.53,
+        plain_from=0.6,
     )
     save_classifier(out / f"{name}.float.safetensors", network, info, half=True)
     network.quantise()

@@ -1,15 +1,15 @@
-"""The recipe of the bundled detectors: python models/train_detector.py DATA OUT MINUTES [NAME...].
+"""The recipe of the bundled detectors: python models/train_detector.py DATA OUT [NAME...].
 
-The models train side by side on one set of pictures, each for MINUTES. `cottonet-n-without-FOLD` is
-`cottonet-n` with that fold's scenes left out, for scoring on farms that it has not seen.
-Weights in OUT/start/NAME.safetensors are trained on, in place of new ones.
+A trunk learns first, from pictures that show none of the real scenes. `cottonet-n` goes on from it with all
+the scenes. `cottonet-n-without-FOLD` does the same without one fold's, for scoring on farms that it has not
+seen. An interrupted run resumes from the checkpoints in OUT.
 """
 
 import logging
 import multiprocessing
 import os
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import cv2
@@ -21,89 +21,119 @@ import torch
 from geocotton.conditions import AERIAL_CONDITIONS
 from geocotton.inference.model_file import DetectorInfo
 from geocotton.networks.cottonet import ARCHITECTURES, CottoNet, load_weights, save_weights
-from geocotton.training.detector_fit import Feed, Source, fit_anchors, fit_detector
+from geocotton.training.detector_fit import MIXED_SHARE, Feed, Source, fit_anchors, fit_detector
 from geocotton.training.loop import Schedule, training_device
 from geocotton.training.samples import Sample
+
+NO_SCENES = ""
+"""The fold of the stock that every model may see."""
 
 
 @dataclass(frozen=True)
 class Recipe:
-    architecture: str = "cottonet-n"
-    without: str | None = None
-    learning_rate: float = 5e-3
-    batch: int = 32
-    workers: int = 1
+    architecture: str
+    folds: tuple[str, ...]
+    """Whose scenes it may see."""
+    schedule: Schedule
+    feed: Feed
+    """Its sources are filled in when the pictures are made."""
+    start: str | None = None
+    """The recipe whose weights it goes on from."""
+
+    @property
+    def without(self) -> str | None:
+        """The one fold that it leaves out, and can be scored on."""
+        unseen = set(sources.FOLDS) - set(self.folds)
+        return unseen.pop() if len(unseen) == 1 else None
 
 
+def all_but(fold: str) -> tuple[str, ...]:
+    return tuple(own for own in sources.FOLDS if own != fold)
+
+
+TRUNK = Recipe(
+    "cottonet-n",
+    (NO_SCENES,),
+    Schedule(26_000, None, 7e-3, 0.03, optimiser="muon"),
+    Feed([], 24, 160, MIXED_SHARE, large_share=0),
+)
+BRANCH = Recipe(
+    "cottonet-n",
+    tuple(sources.FOLDS),
+    Schedule(9_000, None, 4e-3, 0.03, seed=1, optimiser="muon"),
+    Feed([], 16, 224, mixed_until=0, large_share=0.5),
+    start="trunk",
+)
 RECIPES = {
-    "cottonet-n": Recipe(batch=40, workers=5),
-    "cottonet-s": Recipe("cottonet-s", without="a", learning_rate=1.4e-3, workers=3),
-    **{f"cottonet-n-without-{fold}": Recipe(without=fold) for fold in sources.FOLDS},
+    "trunk": TRUNK,
+    "cottonet-n": BRANCH,
+    **{f"cottonet-n-without-{fold}": replace(BRANCH, folds=all_but(fold)) for fold in sources.FOLDS},
 }
 MADE = {
-    pictures.collage: (0.27, 1),
+    pictures.collage: (0.28, 1),
     pictures.real_field: (0.13, 1),
-    pictures.simulated: (0.36, 0.7),
-    pictures.bare_ground: (0.025, 1),
+    pictures.simulated: (0.31, 0.7),
+    pictures.bare_ground: (0.035, 1),
+    pictures.open_potato: (0.1, 0.35),
+    pictures.closed_potato: (0.13, 0.35),
 }
-"""Each kind of picture, with its share of training and the strength of its augmentation."""
-POTATO, SEEDLINGS = (0.2, 0.35), (0.015, 1)
-"""Potato is varied gently. Otherwise its faint yellowing is lost, and any thin plant is learnt as sick."""
-PICTURES = 6000
+"""Each kind of picture, with its share of training and the strength of its augmentation.
+
+Potato is varied gently. Otherwise its faint yellowing is lost, and any thin plant is learnt as sick.
+"""
+SEEDLINGS = (0.015, 1)
+PICTURES = {NO_SCENES: 3000, **dict.fromkeys(sources.FOLDS, 1200)}
+Made = list[tuple[int, Sample]]
+"""Pictures, each with the number of its kind."""
 _stock: sources.Stock
 """Set before any process is forked, so that none needs a copy."""
 
 
-def make(number: int) -> tuple[int, str, Sample]:
-    """A picture's kind, the fold whose scenes it may show, and the picture."""
-    rng = np.random.default_rng(number)
+def make(fold: str, number: int) -> tuple[int, Sample]:
+    rng = np.random.default_rng([list(PICTURES).index(fold), number])
     shares = np.array([share for share, _ in MADE.values()])
-    kind, fold = rng.choice(len(MADE), p=shares / shares.sum()), rng.choice(list(sources.FOLDS))
-    return kind, fold, list(MADE)[kind](pictures.Studio(_stock, fold, rng))
+    kind = rng.choice(len(MADE), p=shares / shares.sum())
+    return kind, list(MADE)[kind](pictures.Studio(_stock, fold, rng))
 
 
-def mix(made: list[tuple[int, str, Sample]], without: str | None) -> list[Source]:
-    potato = [pictures.mirrored(pictures.potato_in_stretches(sample), 3) for sample in _stock.potato]
-    return [
-        *(
-            Source([sample for own, fold, sample in made if own == kind and fold != without], *use)
-            for kind, use in enumerate(MADE.values())
-        ),
-        Source(potato, *POTATO),
-        Source(_stock.seedlings, *SEEDLINGS),
+def make_all(fold: str) -> Made:
+    with multiprocessing.get_context("fork").Pool() as pool:
+        return pool.starmap(make, [(fold, number) for number in range(PICTURES[fold])], 8)
+
+
+def mix(made: Made) -> list[Source]:
+    kinds = [
+        Source([sample for own, sample in made if own == kind], *use)
+        for kind, use in enumerate(MADE.values())
     ]
+    return [*kinds, Source(_stock.seedlings, *SEEDLINGS)]
 
 
-def train(name: str, made: list[tuple[int, str, Sample]], out: Path, minutes: float) -> None:
-    logging.basicConfig(level=logging.INFO, format=f"{name}: %(message)s")
-    recipe = RECIPES[name]
+def train(name: str, made: Made, out: Path) -> None:
+    logging.basicConfig(level=logging.INFO, format=f"{name}: %(message)s", force=True)
+    recipe, device = RECIPES[name], training_device("auto")
     info = DetectorInfo(name=name, classes=AERIAL_CONDITIONS, resolution_cm=1, exclusive_classes=True)
-    feed = Feed(mix(made, recipe.without), recipe.batch, large_share=0.8, workers=recipe.workers)
+    workers = (os.cpu_count() or 1) - 1 if device.type == "cuda" else 0
+    feed = replace(recipe.feed, sources=mix(made), workers=workers)
     torch.manual_seed(0)
-    start, rate = out / "start" / f"{name}.safetensors", recipe.learning_rate
-    if start.exists():
-        network, rate = load_weights(start)[0], 0.6 * rate
+    if recipe.start:
+        network, _ = load_weights(out / f"{recipe.start}.safetensors")
     else:
         network = CottoNet(ARCHITECTURES[recipe.architecture], len(info.classes), pretrained=True)
         fit_anchors(network, [Source(source.samples[:40]) for source in feed.sources])
-    schedule = Schedule(10**9, minutes, rate, weight_decay=0.05)
-    fit_detector(network, info, feed, schedule, out / f"{name}.checkpoint.pt", training_device("auto"))
+    fit_detector(network, info, feed, recipe.schedule, out / f"{name}.checkpoint.pt", device)
     save_weights(out / f"{name}.safetensors", network, info, half=True)
 
 
-def main(data: Path, out: Path, minutes: float, names: list[str]) -> None:
+def main(data: Path, out: Path, names: list[str]) -> None:
     global _stock
-    cv2.setNumThreads(0)
-    _stock, fork = sources.gather(data), multiprocessing.get_context("fork")
-    with fork.Pool(os.cpu_count()) as pool:
-        made = pool.map(make, range(PICTURES), 8)
-    trainings = [fork.Process(target=train, args=(name, made, out, minutes)) for name in names]
-    for training in trainings:
-        training.start()
-    for training in trainings:
-        training.join()
-    sys.exit(any(training.exitcode for training in trainings))
+    out.mkdir(parents=True, exist_ok=True)
+    cv2.setNumThreads(0)  # its threads would not survive a fork
+    _stock = sources.gather(data)
+    made = {fold: make_all(fold) for fold in {fold for name in names for fold in RECIPES[name].folds}}
+    for name in names:
+        train(name, [picture for fold in RECIPES[name].folds for picture in made[fold]], out)
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), Path(sys.argv[2]), float(sys.argv[3]), sys.argv[4:] or list(RECIPES))
+    main(Path(sys.argv[1]), Path(sys.argv[2]), sys.argv[3:] or list(RECIPES))

@@ -118,6 +118,16 @@ def test_ciou_keeps_a_gradient_for_a_box_that_has_all_but_vanished():
     assert thin.grad.isfinite().all()
 
 
+def test_overlapping_labels_count_for_less_than_a_plant_that_stands_alone():
+    stretches = [[left, 0, left + 40, 40] for left in range(0, 64, 16)]
+    sample = Sample(
+        np.zeros((128, 128, 3), np.uint8),
+        np.array([*stretches, [80, 80, 120, 120]], float),
+        np.full(5, "healthy", object),
+    )
+    assert (targets_of([sample], ["healthy"], 1).weights ** -2).tolist() == pytest.approx([2, 3, 3, 2, 1])
+
+
 def test_focal_tversky_eq22():
     predicted, truth = (
         torch.tensor([[0.8, 0.2], [0.4, 0.6], [0.5, 0.5]]),
@@ -127,7 +137,7 @@ def test_focal_tversky_eq22():
         (1.2 + 1) / (1.2 + 0.7 * 0.8 + 0.3 * 0.5 + 1),
         (0.5 + 1) / (0.5 + 0.7 * 0.5 + 0.3 * 0.8 + 1),
     )
-    assert focal_tversky_loss(predicted, truth).item() == pytest.approx(
+    assert focal_tversky_loss(predicted, truth, torch.ones(3)).item() == pytest.approx(
         (1 - first) ** (4 / 3) + (1 - second) ** (4 / 3)
     )
 
@@ -157,7 +167,10 @@ def test_the_papers_total_eq20_23():
     same(terms["box"], 2 * ciou_loss(boxes[cell], targets.boxes.expand(len(cell), 4)).mean())
     same(
         terms["class"],
-        2 * focal_tversky_loss(logits[cell].softmax(1), targets.allowed.float().expand(len(cell), 3)),
+        2
+        * focal_tversky_loss(
+            logits[cell].softmax(1), targets.allowed.float().expand(len(cell), 3), torch.ones(len(cell))
+        ),
     )
 
 

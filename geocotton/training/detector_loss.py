@@ -35,6 +35,8 @@ class Targets(NamedTuple):
     """``[n, K]``: the predictions round each plant's centre, numbered through the whole batch."""
     eligible: Tensor
     """``[n, K]`` bool: which of them may answer for it."""
+    weights: Tensor
+    """``[n]``: how much each label counts."""
 
 
 def targets_of(pictures: Sequence[Sample], classes: Sequence[str], anchors_per_level: int) -> Targets:
@@ -59,8 +61,20 @@ def targets_of(pictures: Sequence[Sample], classes: Sequence[str], anchors_per_l
         allowed_classes(np.concatenate([picture.names for picture in pictures]), classes),
         np.hstack(nearby) + first * owner[:, None].astype(np.int64),
         np.hstack(eligible),
+        np.concatenate([_label_weights(picture.boxes) for picture in pictures]),
     )
     return Targets(*(torch.from_numpy(array) for array in arrays))
+
+
+def _label_weights(corners: np.ndarray) -> np.ndarray:
+    """1 for a plant that stands alone, and less for a box that holds the centres of others.
+
+    Otherwise the many overlapping boxes of a closed canopy drown out separate plants.
+    """
+    x, y = (corners[:, :2] + corners[:, 2:]).T / 2
+    left, top, right, bottom = corners.T[..., None]
+    held = ((left <= x) & (x <= right) & (top <= y) & (y <= bottom)).sum(1)
+    return held.astype(np.float32) ** -0.5
 
 
 def iou(a: Tensor, b: Tensor) -> Tensor:
@@ -84,11 +98,16 @@ def ciou_loss(a: Tensor, b: Tensor) -> Tensor:
 
 
 def focal_tversky_loss(
-    predicted: Tensor, truth: Tensor, alpha: float = 0.7, beta: float = 0.3, gamma: float = 4 / 3
+    predicted: Tensor,
+    truth: Tensor,
+    weights: Tensor,
+    alpha: float = 0.7,
+    beta: float = 0.3,
+    gamma: float = 4 / 3,
 ) -> Tensor:
     """Summed over classes, from ``[n, C]`` probabilities. Misses cost ``alpha``, false alarms ``beta``."""
-    hits = (predicted * truth).sum(0)
-    misses, false_alarms = truth.sum(0) - hits, predicted.sum(0) - hits
+    hits, true, called = ((weights[:, None] * own).sum(0) for own in (predicted * truth, truth, predicted))
+    misses, false_alarms = true - hits, called - hits
     index = (hits + 1) / (hits + alpha * misses + beta * false_alarms + 1)
     return ((1 - index).clamp(min=1e-6) ** gamma).sum()
 
@@ -119,13 +138,13 @@ def assign(boxes: Tensor, objectness: Tensor, targets: Targets) -> tuple[Tensor,
     return chosen, (best == claim[chosen]) & (best > 0.1 * best[:, :1])
 
 
-def _naming_loss(log_p: Tensor, allowed: Tensor, healthy: int) -> Tensor:
+def _naming_loss(log_p: Tensor, allowed: Tensor, weights: Tensor, healthy: int) -> Tensor:
     """Cross-entropy among the causes alone, over the plants that have one.
 
     They are few among the healthy. Counting them again teaches names, and makes no plant look sicker.
     """
     is_cause = torch.arange(log_p.shape[1], device=log_p.device) != healthy
-    named = allowed & is_cause & (allowed.sum(1, keepdim=True) == 1)
+    named = (allowed & is_cause & (allowed.sum(1, keepdim=True) == 1)) * weights[:, None]
     return -(log_p.masked_fill(~is_cause, -1e4).log_softmax(1) * named).sum() / named.sum().clamp(min=20)
 
 
@@ -144,7 +163,8 @@ def detector_loss(
     boxes, objectness, logits = (part.transpose(1, 2).flatten(0, 1) for part in prediction)
     objectness = objectness[:, 0]
     chosen, answers = (part.flatten() for part in assign(boxes, objectness, targets))
-    count = answers.sum().clamp(min=1)
+    weights = answers * (1.0 if paper else targets.weights.repeat_interleave(_PREDICTIONS_PER_PLANT))
+    total_weight = weights.sum().clamp(min=1)
     found = boxes.index_select(0, chosen)
     truth = targets.boxes.repeat_interleave(_PREDICTIONS_PER_PLANT, 0)
     allowed = targets.allowed.repeat_interleave(_PREDICTIONS_PER_PLANT, 0)
@@ -156,20 +176,16 @@ def detector_loss(
     log_p = logits.index_select(0, chosen).log_softmax(1)
     # A partial label accepts whichever of its classes the network favours.
     accepted = log_p.masked_fill(~allowed, -1e4)
-    class_loss = focal_tversky_loss(
-        log_p.exp() * answers[:, None], accepted.detach().softmax(1) * answers[:, None]
-    )
+    class_loss = focal_tversky_loss(log_p.exp(), accepted.detach().softmax(1), weights)
     if not paper:
         # The pull toward an even spread keeps a plant of unknown cause from getting a name.
         spread = -(accepted.log_softmax(1) * allowed).sum(1) / allowed.sum(1) - allowed.sum(1).log()
-        entropy = ((doubt * spread - accepted.logsumexp(1)) * answers).sum() / count
+        entropy = ((doubt * spread - accepted.logsumexp(1)) * weights).sum() / total_weight
         class_loss = (class_loss / logits.shape[1] + entropy) / 2
         if healthy is not None and logits.shape[1] > 2:
-            class_loss = class_loss + _NAMING_WEIGHT * _naming_loss(
-                log_p, allowed * answers[:, None], healthy
-            )
+            class_loss = class_loss + _NAMING_WEIGHT * _naming_loss(log_p, allowed, weights, healthy)
     return {
-        "box": BOX_WEIGHT * (ciou_loss(found, truth) * answers).sum() / count,
-        "objectness": OBJECT_WEIGHT * object_loss / count,
+        "box": BOX_WEIGHT * (ciou_loss(found, truth) * weights).sum() / total_weight,
+        "objectness": OBJECT_WEIGHT * object_loss / answers.sum().clamp(min=1),
         "class": CLASS_WEIGHT * class_loss,
     }

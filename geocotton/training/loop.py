@@ -10,10 +10,11 @@ from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import torch
+from timm.optim import Muon
 from timm.utils import ModelEmaV3
 from torch import Tensor, nn
 
@@ -29,7 +30,7 @@ _CHECKPOINT_S = 60
 
 @dataclass(frozen=True)
 class Schedule:
-    """AdamW with warm-up and cosine decay, which ends at ``steps`` or ``minutes``, whichever is first.
+    """Warm-up and cosine decay, which end at ``steps`` or ``minutes``, whichever is first.
 
     The defaults are the CottoNet paper's, whose warm-up is 5 epochs of 150.
     """
@@ -40,6 +41,8 @@ class Schedule:
     weight_decay: float = 5e-5
     warm_up: float = 5 / 150
     seed: int = 0
+    optimiser: Literal["adamw", "muon"] = "adamw"
+    """Muon teaches a network with random weights more in the same number of steps."""
 
     def done(self, step: int, seconds: float) -> float:
         return max(step / self.steps, seconds / 60 / self.minutes if self.minutes else 0)
@@ -98,6 +101,16 @@ def as_batch(images: list[np.ndarray], device: torch.device) -> Tensor:
     return torch.from_numpy(np.stack(images)).to(device).permute(0, 3, 1, 2) / 255
 
 
+def _optimiser(learning: list[nn.Parameter], schedule: Schedule) -> torch.optim.Optimizer:
+    groups = [
+        {"params": [p for p in learning if p.ndim > 1], "weight_decay": schedule.weight_decay},
+        {"params": [p for p in learning if p.ndim <= 1], "weight_decay": 0.0},
+    ]
+    if schedule.optimiser == "muon":
+        return Muon(groups, nesterov=True)
+    return torch.optim.AdamW(groups, fused=True)
+
+
 def _read_checkpoint(path: Path, device: torch.device) -> dict[str, Any]:
     try:
         return torch.load(path, device, weights_only=True) if path.exists() else {}
@@ -124,11 +137,7 @@ def fit(
     job = json.dumps([job, asdict(schedule)])
     network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
     learning = [p for p in network.parameters() if p.requires_grad]
-    groups = [
-        {"params": [p for p in learning if p.ndim > 1], "weight_decay": schedule.weight_decay},
-        {"params": [p for p in learning if p.ndim <= 1], "weight_decay": 0.0},
-    ]
-    optimiser = torch.optim.AdamW(groups, fused=True)
+    optimiser = _optimiser(learning, schedule)
     half = half_precision(device) if mixed else None
     scaler = torch.amp.GradScaler(device.type, enabled=half == torch.float16)
     average = ModelEmaV3(network, decay=0.998, use_warmup=True, warmup_gamma=20, warmup_power=1)
