@@ -8,6 +8,7 @@ import cv2
 import geopandas as gpd
 import numpy as np
 import rasterio
+import rasterio.shutil
 import shapely
 from affine import Affine
 from PIL import Image
@@ -89,6 +90,14 @@ def real_mosaic(data: Path, path: Path, megapixels: int) -> Path:
                 window=Window(left * PATCH_PX, top * PATCH_PX, PATCH_PX, PATCH_PX),
             )
     return path.with_suffix(".part").rename(path)
+
+
+def in_one_strip(mosaic: Path, path: Path) -> Path:
+    """A copy of which no part can be read without decoding all that comes before it."""
+    if not path.exists():
+        with rasterio.open(mosaic) as raster, rasterio.Env(GDAL_CACHEMAX=4 << 30):
+            rasterio.shutil.copy(raster, path, "GTiff", compress="lzw", blockysize=raster.height)
+    return path
 
 
 def repeated(mosaic: Path, path: Path, times: int) -> Path:

@@ -61,6 +61,14 @@ def wide_field(data: Path, work: Path) -> None:
     show("teach, API", api(f"teach({str(again)!r})"))
 
 
+def one_strip(data: Path, work: Path) -> None:
+    for megapixels in (50, 200):
+        tiled = inputs.real_mosaic(data, work / f"{megapixels}.tif", megapixels)
+        strip = inputs.in_one_strip(tiled, work / f"{megapixels}-strip.tif")
+        usual = show(f"detect, {megapixels} MP in tiles", cli("detect", tiled, "-o", fresh(work)))
+        show("in one LZW strip", cli("detect", strip, "-o", fresh(work)), usual)
+
+
 def large_model(data: Path, work: Path) -> None:
     """`cottonet-s` against GeoDeep. WORK must hold cottonet-s.fp32.onnx, from the model's recipe."""
     mosaic, full = inputs.real_mosaic(data, work / "50.tif", 50), work / "cottonet-s.fp32.onnx"
@@ -97,6 +105,7 @@ def stitching(data: Path, work: Path) -> None:
 
     large = {
         "real, 12 MP": inputs.enlarged_flight(data / "flights/seneca", work / "seneca12", 12, 30),
+        "real, 12 MP, all": inputs.enlarged_flight(data / "flights/seneca", work / "seneca12-all", 12, 60),
         "real, 20 MP": inputs.enlarged_flight(data / "flights/brighton", work / "brighton20", 20, 18),
         "simulated, 12 MP": quilt("cotton_seedlings_grey_soil.jpg", 4000, 3000),
         "simulated, 20 MP": quilt("cotton_closed_sun.jpg", 5472, 3648),
@@ -151,7 +160,18 @@ def outputs(_: Path, work: Path) -> None:
         )
 
 
-SECTIONS = (detection, wide_field, large_model, workers, networks, stitching, flights, close_ups, outputs)
+SECTIONS = (
+    detection,
+    wide_field,
+    one_strip,
+    large_model,
+    workers,
+    networks,
+    stitching,
+    flights,
+    close_ups,
+    outputs,
+)
 
 if __name__ == "__main__":
     data_folder, work_folder = (Path(argument).resolve() for argument in sys.argv[1:3])

@@ -29,11 +29,11 @@ SETTINGS = {
     ),
 }
 """The overlap is low so that the many stretches of a closed row are thinned to about one for each plant."""
-HEALTHY_BIAS = 0.7
+HEALTHY_BIAS = 0.5
 """Added to the logit of `healthy`, as sick plants are far commoner in training than in fields."""
 MOST_FALSE_ALARMS = 0.05
-LEAST_MAP = 0.8
-"""The share of its simulated mAP@50 at 1 cm that the model must keep at a usable resolution."""
+LEAST_MAP = 0.5
+"""The simulated mAP@50 that the model must keep at a usable resolution."""
 
 
 def finished(weights: Path) -> tuple[CottoNet, DetectorInfo]:
@@ -45,13 +45,12 @@ def finished(weights: Path) -> tuple[CottoNet, DetectorInfo]:
 
 def limits(data: Path, model: Candidate, unseen: dict[str, Candidate]) -> dict[str, float]:
     """The coarsest usable resolution, and the false-alarm rate that nine in ten unseen fields stay under."""
-    coarsest, rates, at_best = 1.0, [], None
+    coarsest, rates = 1.0, []
     for cm in (1, 1.5, 2, 3, 4):
         alarms = list(trials.false_alarms(data, unseen, cm).values())
         map50 = model.score(trials.simulated(data, 60, cm)).map50
-        at_best = at_best or map50
         print(f"{cm} cm: mean false alarms {np.mean(alarms):.3f}, simulated mAP@50 {map50:.2f}")
-        if rates and (np.mean(alarms) > MOST_FALSE_ALARMS or map50 < LEAST_MAP * at_best):
+        if rates and (np.mean(alarms) > MOST_FALSE_ALARMS or map50 < LEAST_MAP):
             break
         coarsest, rates = cm, rates + alarms
     return {"coarsest_cm": coarsest, "false_alarm_rate": round(float(np.quantile(rates, 0.9)), 3)}
@@ -62,11 +61,10 @@ def main(data: Path, out: Path, name: str) -> None:
     kinds = [pictures.collage, pictures.real_field, pictures.simulated] * 12
     validation = trials.simulated(data, 60)
     for own, recipe in RECIPES.items():
-        if recipe.architecture == name:
+        if recipe.architecture == name and own != "trunk":
             network, info = finished(out / f"{own}.safetensors")
-            folds = [fold for fold in sources.FOLDS if fold != recipe.without]
             rng = np.random.default_rng(0)
-            calibration = [kind(pictures.Studio(stock, rng.choice(folds), rng)) for kind in kinds]
+            calibration = [kind(pictures.Studio(stock, rng.choice(recipe.folds), rng)) for kind in kinds]
             forms = ("int8", "fp32") if own == "cottonet-n" else ("int8",)
             print(
                 own,

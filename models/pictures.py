@@ -22,10 +22,10 @@ from geocotton.training.samples import Sample, from_field
 SIDE_PX = 576
 _SHAPE = (SIDE_PX, SIDE_PX)
 _PAINTED = {
-    STRESS: 0.3,
-    "bacterial_blight": 0.2,
-    "fusarium_wilt": 0.18,
-    "leaf_reddening": 0.18,
+    STRESS: 0.38,
+    "bacterial_blight": 0.18,
+    "fusarium_wilt": 0.15,
+    "leaf_reddening": 0.15,
     "leaf_variegation": 0.09,
     "curl_virus": 0.05,
 }

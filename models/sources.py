@@ -110,7 +110,7 @@ def _textures(data: Path) -> dict[str, list[Canopy]]:
     )
     cotton = [image[:, :380] for image in pictures("canopies/cotton_one_day", 2, 1)]
     return {
-        "soybean": [closed(image, 0.67, "Winchester1896") for image in soybean[: len(soybean) * 9 // 10]],
+        "soybean": [closed(image, 0.67, "Winchester1896") for image in soybean[: len(soybean) * 2 // 3]],
         "cotton_one_day": [closed(image, 0.8, "houjiawei11") for image in cotton],
         "red_soil": [lender(image, "brincolnar") for image in pictures("canopies/red_soil", 6, 0.5)],
         "peanut": [lender(image, "ptdkhoa") for image in pictures("canopies/peanut", 3, 0.5)],

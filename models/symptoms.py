@@ -11,8 +11,18 @@ from geocotton.simulate import Materials
 from geocotton.simulate.leaves import REFERENCE_GREEN, painted_texture, smooth_noise
 
 _LUMA = np.array([0.3, 0.6, 0.1], np.float32)
-_FADED = np.array([(176, 174, 66), (190, 176, 50), (160, 150, 84), (168, 136, 84), (122, 90, 56)])
-"""From yellow through straw to brown."""
+_FADED = np.array(
+    [
+        (172, 186, 28),
+        (196, 196, 36),
+        (176, 174, 66),
+        (190, 176, 50),
+        (160, 150, 84),
+        (168, 136, 84),
+        (122, 90, 56),
+    ]
+)
+"""From lemon through straw to brown."""
 _OLD_LEAVES = np.array([(180, 170, 70), (170, 140, 70), (150, 96, 70), (170, 130, 110), (150, 160, 80)])
 _FLOWERS = np.array([(245, 240, 205), (250, 250, 245), (235, 220, 110), (214, 120, 160)])
 _DRY = np.array([(104, 72, 52), (136, 98, 70), (66, 52, 44), (84, 76, 52), (110, 62, 56)])
@@ -34,7 +44,7 @@ class Foliage:
         rng = self.rng
         if rng.random() < 0.6:
             yellowness = rng.uniform(0, 1)
-            red, blue = 0.55 + 0.42 * yellowness, rng.uniform(0.35, 1.05 - 0.3 * yellowness)
+            red, blue = 0.55 + 0.37 * yellowness, rng.uniform(0.35, 1.05 - 0.3 * yellowness)
             green = np.clip(self.green[1] * np.exp(rng.normal(0.1, 0.25)), 45, 165) * np.array([red, 1, blue])
             self._blend(self.image * (green / self.green).astype(np.float32), 1)
             self.green = green.astype(np.float32)
@@ -43,10 +53,10 @@ class Foliage:
             self.image *= cv2.merge([1 + 1.5 * drift, 1 + drift, 1 + 0.3 * drift])
 
     def decorate(self) -> None:
-        """Flowers, the odd old leaf and glare."""
+        """Flowers, glare, and old leaves, of which late cotton has many."""
         rng = self.rng
-        if rng.random() < 0.35:
-            self._paint(self._any(_OLD_LEAVES), self._some_leaves(rng.uniform(0, 0.14)) * rng.uniform(0.5, 1))
+        if rng.random() < 0.5:
+            self._paint(self._any(_OLD_LEAVES), self._some_leaves(rng.uniform(0, 0.24)) * rng.uniform(0.5, 1))
         if rng.random() < 0.2:
             self._paint(self._any(np.array([(150, 165, 165)])), self._some_leaves(rng.uniform(0, 0.2)) * 0.6)
         for _ in range(rng.choice([0, 0, 1, 2])):
@@ -64,7 +74,7 @@ class Foliage:
         rng, shape = self.rng, self.light.shape
         severity = (rng.uniform(0.35, 1) + 0.12 * smooth_noise(rng, shape, 60)).clip(0.3, 1)
         weight = cv2.blur(where.astype(np.float32), (9, 9))
-        if condition == STRESS and rng.random() < 0.5:  # every leaf fades alike
+        if condition == STRESS and rng.random() < 0.6:  # every leaf fades alike
             self._paint(self._any(_FADED), weight * (0.35 + 0.65 * severity))
             return
         blades = self._any(_FADED) if condition == STRESS else self._blades(condition, materials)

@@ -61,13 +61,20 @@ BRANCH = Recipe(
     "cottonet-n",
     tuple(sources.FOLDS),
     Schedule(9_000, None, 4e-3, 0.03, seed=1, optimiser="muon"),
-    Feed([], 16, 224, mixed_until=0, large_share=0.5),
+    Feed([], 16, 224, mixed_until=0, large_share=0.5, twins=True),
     start="trunk",
 )
 RECIPES = {
     "trunk": TRUNK,
     "cottonet-n": BRANCH,
     **{f"cottonet-n-without-{fold}": replace(BRANCH, folds=all_but(fold)) for fold in sources.FOLDS},
+    "cottonet-s": Recipe(
+        "cottonet-s",
+        all_but("a"),
+        Schedule(8_000, None, 1e-3, 0.03),
+        Feed([], 12, 160, mixed_until=0, large_share=0.5, twins=True),
+        start="cottonet-n-without-a",
+    ),
 }
 MADE = {
     pictures.collage: (0.28, 1),
@@ -109,6 +116,20 @@ def mix(made: Made) -> list[Source]:
     return [*kinds, Source(_stock.seedlings, *SEEDLINGS)]
 
 
+def first_network(recipe: Recipe, feed: Feed, out: Path) -> CottoNet:
+    start = load_weights(out / f"{recipe.start}.safetensors")[0] if recipe.start else None
+    architecture = ARCHITECTURES[recipe.architecture]
+    if start and start.architecture == architecture:
+        return start
+    network = CottoNet(architecture, len(AERIAL_CONDITIONS), pretrained=True)
+    if start:  # another backbone, under the same pyramid and head
+        for part in ("fpn", "towers", "heads", "decoder"):
+            getattr(network, part).load_state_dict(getattr(start, part).state_dict())
+    else:
+        fit_anchors(network, [Source(source.samples[:40]) for source in feed.sources])
+    return network
+
+
 def train(name: str, made: Made, out: Path) -> None:
     logging.basicConfig(level=logging.INFO, format=f"{name}: %(message)s", force=True)
     recipe, device = RECIPES[name], training_device("auto")
@@ -116,11 +137,7 @@ def train(name: str, made: Made, out: Path) -> None:
     workers = (os.cpu_count() or 1) - 1 if device.type == "cuda" else 0
     feed = replace(recipe.feed, sources=mix(made), workers=workers)
     torch.manual_seed(0)
-    if recipe.start:
-        network, _ = load_weights(out / f"{recipe.start}.safetensors")
-    else:
-        network = CottoNet(ARCHITECTURES[recipe.architecture], len(info.classes), pretrained=True)
-        fit_anchors(network, [Source(source.samples[:40]) for source in feed.sources])
+    network = first_network(recipe, feed, out)
     fit_detector(network, info, feed, recipe.schedule, out / f"{name}.checkpoint.pt", device)
     save_weights(out / f"{name}.safetensors", network, info, half=True)
 

@@ -20,6 +20,7 @@ from geocotton.training.detector_loss import (
     focal_tversky_loss,
     kmeans_anchors,
     targets_of,
+    twin_loss,
 )
 from geocotton.training.loop import Schedule
 from geocotton.training.samples import Sample
@@ -126,6 +127,14 @@ def test_overlapping_labels_count_for_less_than_a_plant_that_stands_alone():
         np.full(5, "healthy", object),
     )
     assert (targets_of([sample], ["healthy"], 1).weights ** -2).tolist() == pytest.approx([2, 3, 3, 2, 1])
+
+
+def test_twins_are_pulled_together_only_where_there_is_a_plant():
+    boxes, objectness = torch.full((2, 4, 2), 19.0), torch.tensor([[[20.0, -20]]] * 2)
+    boxes[1, 2:, 1] = 39
+    assert twin_loss((boxes, objectness, None)).item() == pytest.approx(0, abs=1e-6)
+    boxes[1, 2:, 0] = 39
+    assert twin_loss((boxes, objectness, None)).item() == pytest.approx(4 * np.log(2))
 
 
 def test_focal_tversky_eq22():

@@ -13,12 +13,12 @@ import geocotton
 from geocotton import GeocottonError
 from geocotton.simulate import FieldSpec, Focus, simulate_field
 
-SPREADING, RED, WILT = (
-    Focus(6, 6, 2, "fusarium_wilt"),
+BLIGHT, RED, WILT = (
+    Focus(6, 6, 2, "bacterial_blight"),
     Focus(24, 6, 2.5, "leaf_reddening"),
     Focus(24, 20, 2.5, "fusarium_wilt"),
 )
-JUNE = FieldSpec(32, 26, "squaring", (SPREADING, RED, WILT), row_angle_deg=5, seed=7)
+JUNE = FieldSpec(32, 26, "squaring", (BLIGHT, RED, WILT), row_angle_deg=5, seed=7)
 
 
 def mapped_flight(spec, folder, shift=(0, 0), gsd_m=0.01, **options):
@@ -33,7 +33,7 @@ def june(tmp_path_factory):
 
 
 def test_planted_change_is_recovered_from_flights_two_metres_apart(june, tmp_path):
-    foci = (replace(SPREADING, radius_m=4.5), RED, Focus(8, 20, 2.5, "leaf_reddening"))
+    foci = (replace(BLIGHT, radius_m=4.5), RED, Focus(8, 20, 2.5, "leaf_variegation"))
     july, _ = mapped_flight(replace(JUNE, foci=foci), tmp_path / "july", (1.3, -1.5))
     comparison = geocotton.compare(june[0], july)
     assert comparison.progress.loc[1, ["offset_east_m", "offset_north_m"]].tolist() == pytest.approx(

@@ -81,9 +81,14 @@ def test_with_rtk_plants_are_in_place_and_neither_doubled_nor_lost(stage, tmp_pa
     report = geocotton.make_mosaic(tmp_path / "photos", tmp_path / "m.tif")
     assert set(report.photos.values()) == {"matched"}
     assert position_errors_m(report.path, field, 1.2).max() < 0.1
-    if stage == "squaring":  # in a closed row the detector counts stretches, and not plants
-        plants = geocotton.detect(report.path, tmp_path / "out").cells["plants"].sum()
+    plants, unstitched = (
+        geocotton.detect(path, tmp_path / path.stem).cells["plants"].sum()
+        for path in (report.path, field.write(tmp_path / "field.tif"))
+    )
+    if stage == "squaring":
         assert plants == pytest.approx(len(field.plants.condition), rel=0.02)
+    else:  # in a closed row the detector counts stretches, and not plants
+        assert plants == pytest.approx(unstitched, rel=0.1)
 
     mosaic, truth = (
         cv2.resize(image[50:-50, 50:-50], (8, 8), interpolation=cv2.INTER_AREA) / 1.0

@@ -278,7 +278,7 @@ def test_export_writes_every_form_and_refuses_a_lossy_one(yolo, tmp_path, monkey
     monkeypatch.setattr(detector_export, "MAX_LOSS", 0.04)  # among so few plants, one is over a point
     scores = geocotton.export("cottonet-n", yolo, tmp_path / "out", resolution=1, tensorrt=True)
     assert list(scores) == ["torch", "fp32", "fp16", "int8", "tensorrt"]
-    assert min(scores.values()) > 0.75
+    assert min(scores.values()) > 0.9
     symmetric = onnx.load(tmp_path / "out/cottonet-n.tensorrt.onnx").graph
     constants = {tensor.name: onnx.numpy_helper.to_array(tensor) for tensor in symmetric.initializer}
     zero_points = [
@@ -287,9 +287,9 @@ def test_export_writes_every_form_and_refuses_a_lossy_one(yolo, tmp_path, monkey
     assert len(zero_points) > 40
     assert all(point.dtype == np.int8 and not point.any() for point in zero_points)
 
-    # Calibrated on darkness, INT8 is blind.
+    # Calibrated on pictures a thousand times too bright, INT8 is blind.
     monkeypatch.setattr(
-        detector_export, "_calibration_tiles", lambda _: [np.full((1, 3, 512, 512), 0.02, np.float32)]
+        detector_export, "_calibration_tiles", lambda _: [np.full((1, 3, 512, 512), 1000, np.float32)]
     )
     with pytest.raises(GeocottonError, match="Not written: int8"):
         geocotton.export("cottonet-n", yolo, tmp_path / "out", resolution=1)
@@ -304,7 +304,7 @@ def test_the_bundled_detectors_work_and_state_their_limits(name):
     assert json.loads(detector.model.metadata["det_type"]) == "YOLO_v9"
     samples = [from_field(simulate_field(random_spec(2_000_000 + seed))) for seed in range(10)]
     scores = detector_export.Candidate.of_file(detector).score(samples)
-    assert scores.map50 > 0.45
+    assert scores.map50 > 0.7
     assert scores.sick_flagged > 0.65
     assert scores.healthy_left_alone > 0.85
 
@@ -325,9 +325,14 @@ def test_a_closed_hedgerow_keeps_its_count_and_its_health_in_other_views():
         inner = np.hypot(*((boxes[:, :2] + boxes[:, 2:]) / 2 - 480).T) < 450
         counts.append(inner.sum())
         assert (diagnose(scores[inner], model.info)[0] == "healthy").mean() >= 0.95
-    *sharp, blurred = np.divide(counts[1:], counts[0])
-    assert sharp == pytest.approx([1, 1, 1], abs=0.15)
-    assert blurred == pytest.approx(1, abs=0.3)
+    assert np.divide(counts[1:], counts[0]) == pytest.approx([1, 1, 1, 1], abs=0.1)
+
+
+def test_int8_files_take_the_pictures_own_bytes():
+    graph = onnx.load_from_string(read_detector("cottonet-n").model.content).graph
+    (first,) = (node for node in graph.node if node.op_type == "QuantizeLinear" and node.input[0] == "images")
+    (scale,) = (tensor for tensor in graph.initializer if tensor.name == first.input[1])
+    assert onnx.numpy_helper.to_array(scale) == np.float32(1 / 255)
 
 
 def test_weight_files_cannot_run_code(yolo, tmp_path):

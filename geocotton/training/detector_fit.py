@@ -2,7 +2,7 @@
 
 import zlib
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -13,8 +13,15 @@ from torch.utils.data import DataLoader, IterableDataset
 
 from geocotton.inference.model_file import DetectorInfo
 from geocotton.networks.cottonet import CottoNet
-from geocotton.training.augment import compose
-from geocotton.training.detector_loss import DOUBT, Targets, detector_loss, kmeans_anchors, targets_of
+from geocotton.training.augment import compose, degrade
+from geocotton.training.detector_loss import (
+    DOUBT,
+    Targets,
+    detector_loss,
+    kmeans_anchors,
+    targets_of,
+    twin_loss,
+)
 from geocotton.training.loop import Schedule, fit, half_precision
 from geocotton.training.samples import Sample
 
@@ -49,6 +56,8 @@ class Feed:
     large_share: float = 0.25
     """Channel attention pools over the whole picture, so it must also meet pictures the size of a tile.
     This share of the late steps has crops of twice the side."""
+    twins: bool = False
+    """Whether the second half of a batch repeats the first through a worse camera. See ``twin_loss``."""
     workers: int = 0
     """Processes that prepare batches ahead. With any, a run cannot be repeated exactly."""
 
@@ -66,8 +75,9 @@ class Feed:
             own, mixed = source.samples, done < self.mixed_until
             return compose(lambda: own[int(rng.integers(len(own)))], size, rng, mixed, source.strength)
 
-        drawn = rng.choice(len(weights), count, p=weights / weights.sum())
-        return [picture(self.sources[index]) for index in drawn]
+        drawn = rng.choice(len(weights), count // 2 if self.twins else count, p=weights / weights.sum())
+        made = [picture(self.sources[index]) for index in drawn]
+        return made + [replace(own, image=degrade(own.image, rng)) for own in made if self.twins]
 
 
 class _Batches(IterableDataset):
@@ -149,7 +159,8 @@ def fit_detector(
         targets = Targets(*(part.to(device, non_blocking=True) for part in targets))
         prediction = graphs.get(rgb.shape[2], network.predict)(rgb)
         # At full strength from the start, the pull against naming a cause slows the learning of causes.
-        return detector_loss(prediction, targets, info.healthy_index, paper, DOUBT * min(0.2 + done, 1))
+        terms = detector_loss(prediction, targets, info.healthy_index, paper, DOUBT * min(0.2 + done, 1))
+        return terms | ({"twins": twin_loss(prediction)} if feed.twins else {})
 
     job = [network.architecture, info.classes, feed.batch, feed.crop_px, paper]
     return fit(network, losses, schedule, checkpoint, f"{job} {_fingerprint(network, feed.sources)}", device)

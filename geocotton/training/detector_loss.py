@@ -19,6 +19,7 @@ BOX_WEIGHT, OBJECT_WEIGHT, CLASS_WEIGHT = 2.0, 1.0, 2.0
 DOUBT = 0.5
 """How hard a plant with a partial label is pulled toward an even spread over its causes."""
 _NAMING_WEIGHT = 0.4
+_TWIN_WEIGHT = 4.0
 _PREDICTIONS_PER_PLANT = 6
 _WIDEST_STRIDES = 4.5
 """A plant wider than this is left to the coarser levels, which give far fewer boxes to sort through."""
@@ -189,3 +190,15 @@ def detector_loss(
         "objectness": OBJECT_WEIGHT * object_loss / answers.sum().clamp(min=1),
         "class": CLASS_WEIGHT * class_loss,
     }
+
+
+def twin_loss(prediction: tuple[Tensor, Tensor, Tensor]) -> Tensor:
+    """How far the two halves of a batch, which show the same ground, disagree on its plants and their size.
+
+    Where labels leave that open, it would otherwise hang on sharpness, and so would the count.
+    """
+    boxes, objectness, _ = prediction
+    (sure, twin_sure), (size, twin_size) = objectness.sigmoid().chunk(2), (boxes[:, 2:] + 1).log().chunk(2)
+    plants = ((sure + twin_sure) / 2).detach()
+    gaps = (sure - twin_sure).square().sum() + (plants * (size - twin_size).abs()).sum() / 2
+    return _TWIN_WEIGHT * gaps / plants.sum().clamp(min=1)
