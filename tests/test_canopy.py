@@ -124,7 +124,7 @@ def test_the_healthy_crop_may_be_the_smaller_part(colour):
 
 def test_a_faint_patch_counts_only_if_it_is_wide_and_is_then_one_smooth_hotspot(tmp_path):
     crop = Crop(100, 70)
-    crop.turn(crop.disc(35, 35, 25) | crop.disc(85, 15, 2.5), YELLOW, 0.14)
+    crop.turn(crop.disc(35, 35, 25) | crop.disc(85, 15, 2.5), YELLOW, 0.125)
     crop.turn(crop.disc(85, 55, 0.9), YELLOW)  # a speck
     result = geocotton.run(crop.save(tmp_path / "f.tif", gsd_m=0.08), tmp_path / "out")
     assert result.hotspots[["condition", "symptom"]].values.tolist() == [["stress", "yellowing"]]

@@ -6,8 +6,6 @@ import cv2
 import numpy as np
 from scipy import ndimage
 
-from geocotton.assess.scales import averaged
-
 _BRIDGED_M = 12.0
 """Bare ground up to this wide, between plants, was planted even if it is open on one side."""
 _TRACK_LENGTH_M, _TRACK_WIDTH_M = 16.0, 5.0
@@ -49,8 +47,9 @@ def _round_about(loss: np.ndarray, cell_m: float) -> np.ndarray:
     """The median loss over ground so wide that a track is the smaller part of it."""
     side = _odd_cells(2 * (_TRACK_WIDTH_M + cell_m), cell_m)
     padded = np.pad(loss, side, constant_values=np.nan)
-    filled = np.where(np.isnan(padded), averaged(padded, np.ones(padded.shape), side / 2), padded)
-    as_bytes = (255 * np.nan_to_num(filled).clip(0, 1)).round().astype(np.uint8)  # as OpenCV needs
+    # As many lowest as highest values in the unknown cells leave the median to the known ones.
+    filled = np.where(np.isnan(padded), np.indices(padded.shape).sum(0) % 2, padded)
+    as_bytes = (255 * filled.clip(0, 1)).round().astype(np.uint8)  # as OpenCV needs
     return cv2.medianBlur(as_bytes, side)[side:-side, side:-side] / 255
 
 
