@@ -99,6 +99,11 @@ def severity(paleness: np.ndarray, loss: np.ndarray) -> np.ndarray:
     return 1 - (1 - turned) * (1 - gone)
 
 
+def share_gone(loss: np.ndarray, cover: np.ndarray) -> np.ndarray:
+    """``loss`` as a share of the healthy cover itself, also where that is under ``_SPARSE_COVER``."""
+    return np.fmax(loss, ratio(_SPARSE_COVER * loss, cover + _SPARSE_COVER * loss))
+
+
 def _paleness(field: Measures, healthy: Reference) -> np.ndarray:
     if field.leaf_indices:
         return field.tone - healthy.tone

@@ -8,7 +8,7 @@ import pandas as pd
 from scipy import ndimage
 from scipy.special import bdtrc
 
-from geocotton.assess.canopy import severity, sick_cells
+from geocotton.assess.canopy import severity, share_gone, sick_cells
 from geocotton.assess.cells import HOTSPOT, NO_CROP, NOT_ASSESSED, Lattice, by_field
 from geocotton.assess.health import rate_on_normal_canopy
 from geocotton.assess.scales import CHANCE_PATCHES, EIGHT_WAYS, without_specks
@@ -28,8 +28,8 @@ _WELL_ABOVE = 3
 """A guessing detector must flag this many times its own rate on the field's normal canopy."""
 _UNEVEN = 2
 """Its false alarms gather where light or soil differ, so chance is judged at this many times that rate."""
-_BARE = 0.35
-"""A cell with no more vigour than this is bare. A patch with a third of its loss in such cells is a gap."""
+_BARE = 0.7
+"""A cell that has lost this much is bare. A patch with a third of its loss in such cells is a gap."""
 _GAP_BURDEN = 0.3
 """Bare ground ranks below sick plants, for which something may yet be done."""
 
@@ -152,6 +152,7 @@ def _symptoms(cells: pd.DataFrame, label: pd.Series, visible: pd.Series) -> pd.S
     }
     totals = pd.DataFrame(shares).mul(cells["seen_m2"], axis=0).groupby(label).sum()
     names = totals.idxmax(axis=1).where(totals.any(axis=1))
-    is_bare = (loss * (cells["vigour"] <= _BARE)).groupby(label).sum() >= loss.groupby(label).sum() / 3
+    gone = share_gone(loss.to_numpy(), cells["canopy_cover"].to_numpy())
+    is_bare = (loss * (gone >= _BARE)).groupby(label).sum() >= loss.groupby(label).sum() / 3
     # A wide, sparse scatter of flagged plants is not named after one small spot in it.
     return names.mask((names == THIN) & is_bare, GAP).where(visible.groupby(label).mean() >= 0.25, SPOTS)
