@@ -27,6 +27,7 @@ from geocotton.training import detector_export, loop
 from geocotton.training.augment import compose
 from geocotton.training.box_formats import read_label_set
 from geocotton.training.detector_data import read_labelled
+from geocotton.training.detector_fit import Feed, Source
 from geocotton.training.metrics import score_detector
 from geocotton.training.samples import Sample, from_field
 
@@ -326,6 +327,12 @@ def test_a_closed_hedgerow_keeps_its_count_and_its_health_in_other_views():
         counts.append(inner.sum())
         assert (diagnose(scores[inner], model.info)[0] == "healthy").mean() >= 0.95
     assert np.divide(counts[1:], counts[0]) == pytest.approx([1, 1, 1, 1], abs=0.1)
+
+
+def test_a_batch_of_twins_has_the_shape_that_a_gpu_records():
+    picture = from_field(simulate_field(FieldSpec(2, 2)))
+    feed = Feed([Source([picture])], batch=12, crop_px=64, large_share=1, twins=True)
+    assert len(feed.pictures(np.random.default_rng(0), done=1)) == feed.shape(large=True)[0] == 2
 
 
 def test_int8_files_take_the_pictures_own_bytes():

@@ -64,7 +64,8 @@ class Feed:
     def shape(self, large: bool) -> tuple[int, int]:
         """The number and the side of a step's pictures."""
         size = max(min(2 * self.crop_px, TILE_PX), self.crop_px) if large else self.crop_px
-        return max(self.batch * self.crop_px**2 // size**2, 2), size
+        count = max(self.batch * self.crop_px**2 // size**2, 2)
+        return count - count % 2 if self.twins else count, size
 
     def pictures(self, rng: np.random.Generator, done: float) -> list[Sample]:
         """One step's augmented squares, when the share ``done`` of training is over."""
