@@ -11,6 +11,7 @@ from geocotton import GeocottonError
 from geocotton.compute import Compute
 from geocotton.mosaic.flight import check_flight
 from geocotton.mosaic.nodeodm import odm_options, upload_names
+from geocotton.mosaic.reduced import reduce_photo
 from geocotton.mosaic.tags import read_photo
 from geocotton.photos import find_photos
 from geocotton.simulate import FieldSpec, FlightSpec, fly, simulate_field
@@ -65,7 +66,8 @@ drone-dji:RelativeAltitude="+79.40" """
     ],
 )
 def test_each_makers_angles(xmp, tilt_yaw_height, flown, tmp_path):
-    photo = read_photo(copy(flown[0], tmp_path / "a.jpg", xmp=xmp))
+    path = copy(flown[0], tmp_path / "a.jpg", xmp=xmp)
+    photo = read_photo(path, reduce_photo(path))
     assert (photo.tilt_deg, photo.yaw_deg, photo.height_m) == pytest.approx(tilt_yaw_height)
 
 

@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 import pytest
 import rasterio
-from affine import Affine
 from PIL import ExifTags, Image, ImageFilter
 from rasterio.vrt import WarpedVRT
 from scipy.ndimage import binary_fill_holes
@@ -15,11 +14,11 @@ import geocotton
 from geocotton import GeocottonError
 from geocotton.cache import Cache
 from geocotton.compute import Compute
-from geocotton.mosaic import matching, render, stitch
+from geocotton.mosaic import assembly, matching, reduced, render, stitch
 from geocotton.mosaic.align import MATCHED, align
 from geocotton.mosaic.camera import to_ground, to_picture
-from geocotton.mosaic.cog import add_piece, assembling
 from geocotton.mosaic.flight import check_flight
+from geocotton.mosaic.reduced import ReducedPhotos
 from geocotton.photos import find_photos
 from geocotton.simulate import FieldSpec, FlightSpec, fly, simulate_field
 from geocotton.simulate.flight import gps_exif
@@ -110,7 +109,7 @@ def test_with_three_metres_of_gps_noise(tmp_path):
 
 def test_a_pair_that_is_one_row_off_is_rejected(flown, tmp_path):
     flight = check_flight(flown, find_photos(flown), None, Compute())
-    ties, _ = matching.match_flight(flight, Compute(), Cache(tmp_path))
+    ties, _ = matching.match_flight(flight, ReducedPhotos(Cache(tmp_path)), Compute(), Cache(tmp_path))
     honest = align(flight, ties)
     ties.points[[3, 17, 30], 1, :, 0] += 0.96 / 6.4
     fooled = align(flight, ties)
@@ -228,6 +227,7 @@ def test_the_mosaic_is_the_same_however_the_work_is_shared_out(flown, tmp_path, 
     whole = geocotton.make_mosaic(flown, tmp_path / "whole.tif").path
     monkeypatch.setattr(matching, "_MOST_PAIRS", 16)
     monkeypatch.setattr(render, "_MOST_SQUARES", 50)
+    monkeypatch.setattr(assembly, "_MOST_IN_MEMORY", 1)
     parts = geocotton.make_mosaic(flown, tmp_path / "parts.tif").path
     with rasterio.open(whole) as first, rasterio.open(parts) as second:
         pixels = first.read()
@@ -236,17 +236,11 @@ def test_the_mosaic_is_the_same_however_the_work_is_shared_out(flown, tmp_path, 
     assert (binary_fill_holes(painted) == painted).all()
 
 
-def test_overviews_are_means_that_do_not_darken_at_the_edge(tmp_path):
-    piece = np.zeros((4, 1001, 1301), np.uint8)
-    piece[:, 3:, 5:] = np.array([200, 100, 50, 255])[:, None, None]
-    piece[0, 500::2, 500:] = 100
-    with assembling(tmp_path / "m.tif", 1301, 1001, "EPSG:32614", Affine.scale(0.01, -0.01)) as raster:
-        add_piece(raster, 0, 0, piece)
-    for level in (0, 1):
-        with rasterio.open(tmp_path / "m.tif", overview_level=level) as overview:
-            red, green, _, alpha = overview.read()
-        assert np.abs(green[alpha > 0].astype(int) - 100).max() <= 3
-        assert (red[50, 50], red[-50, -50]) == (200, 150)
+def test_a_photo_is_decoded_small_only_once(flown, tmp_path, monkeypatch):
+    decoded, load_rgb = [], reduced.load_rgb
+    monkeypatch.setattr(reduced, "load_rgb", lambda path, px: decoded.append(path) or load_rgb(path, px))
+    geocotton.make_mosaic(flown, tmp_path / "m.tif")
+    assert sorted(decoded) == find_photos(flown)
 
 
 def test_photos_stored_on_their_side(photos, field, tmp_path):

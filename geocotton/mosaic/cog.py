@@ -1,99 +1,133 @@
-"""Putting pieces of a picture together on disk, as a cloud-optimised GeoTIFF."""
+"""Writing an RGBA cloud-optimised GeoTIFF from tiles that are already compressed.
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+GDAL makes one only by copying a finished raster, which would take as long as painting it. The layout is
+that of GDAL's COG driver: https://gdal.org/en/stable/drivers/raster/cog.html#file-format-details
+"""
+
+import math
+import struct
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import date
+from itertools import product, repeat
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-import cv2
 import numpy as np
-import rasterio
-import rasterio.shutil
+import tifffile
 from affine import Affine
-from rasterio.errors import RasterioError
-from rasterio.io import DatasetWriter
-from rasterio.windows import Window
+from isal import isal_zlib
+from rasterio.crs import CRS
 
-from geocotton.compute import THREADS
-
-_TILE_PX = 512
-_SCRATCH = {
-    "driver": "GTiff",
-    "count": 4,
-    "dtype": "uint8",
-    "tiled": True,
-    "blockxsize": _TILE_PX,
-    "blockysize": _TILE_PX,
-    "interleave": "band",
-    "sparse_ok": True,
-    "bigtiff": "yes",
-    "photometric": "rgb",
-    "alpha": "yes",
-}
-"""Not compressed, so that a tile can be changed in place."""
-_FINISHED = {"compress": "deflate", "level": 1, "predictor": "yes", "bigtiff": "if_safer"}
-"""ZSTD is quicker, but several builds of QGIS, those for macOS among them, cannot read it."""
+TILE_PX = 512
+_LAYOUT = (
+    b"LAYOUT=IFDS_BEFORE_DATA\n"
+    b"BLOCK_ORDER=ROW_MAJOR\n"
+    b"BLOCK_LEADER=SIZE_AS_UINT4\n"
+    b"BLOCK_TRAILER=LAST_4_BYTES_REPEATED\n"
+    b"KNOWN_INCOMPATIBLE_EDITION=NO\n "
+)
+_PIXEL_SCALE_TAG, _TIEPOINT_TAG, _GEO_KEYS_TAG = 33550, 33922, 34735
+_MODEL_TYPE_KEY, _RASTER_TYPE_KEY, _PROJECTED_CRS_KEY = 1024, 1025, 3072
+_PROJECTED = _PIXEL_IS_AREA = 1
 
 
-@contextmanager
-def assembling(path: Path, width: int, height: int, crs: str, transform: Affine) -> Iterator[DatasetWriter]:
-    """An empty RGBA raster, which becomes ``path`` after the block. Scratch files go beside ``path``."""
-    plain = path.with_name("unordered.tif")
-    try:
-        with rasterio.Env(GDAL_CACHEMAX=64 << 20):
-            with _scratch(plain, width, height, crs, transform) as raster:
-                yield raster
-            _add_overviews(plain)
-            _copy_as_cog(plain, path)
-    except RasterioError as error:
-        raise OSError(str(error)) from error
+class Tile(NamedTuple):
+    level: int
+    """0 is the full resolution, and each overview has half that of the one before."""
+    row: int
+    column: int
 
 
-def add_piece(raster: DatasetWriter, left: int, top: int, piece: np.ndarray) -> None:
-    """``piece`` is ``[4, rows, columns]``, and zero wherever another piece is not."""
-    piece = piece[:, : raster.height - top, : raster.width - left]
-    window = Window(left, top, piece.shape[2], piece.shape[1])
-    pixels = raster.read(window=window)
-    pixels |= piece
-    raster.write(pixels, window=window)
+@dataclass(frozen=True)
+class Sheet:
+    """A north-up raster in a projected CRS that has an EPSG code."""
+
+    width: int
+    height: int
+    crs: str
+    transform: Affine
+    day: date | None
+
+    @property
+    def levels(self) -> int:
+        """Overviews go on until one fits in a tile."""
+        return 1 + max(math.ceil(math.log2(max(self.width, self.height) / TILE_PX)), 0)
+
+    def shape(self, level: int) -> tuple[int, int]:
+        return math.ceil(self.height / 2**level), math.ceil(self.width / 2**level)
+
+    def tiles(self, level: int) -> list[Tile]:
+        """Row by row."""
+        rows, columns = (range(math.ceil(side / TILE_PX)) for side in self.shape(level))
+        return [Tile(level, row, column) for row, column in product(rows, columns)]
 
 
-def _scratch(path: Path, width: int, height: int, crs: Any, transform: Affine) -> DatasetWriter:
-    return rasterio.open(path, "w+", width=width, height=height, crs=crs, transform=transform, **_SCRATCH)
+def blank_tile() -> np.ndarray:
+    return np.zeros((TILE_PX, TILE_PX, 4), np.uint8)
 
 
-def _add_overviews(path: Path) -> None:
-    """Each is the ``.ovr`` file of the one before, of which GDAL reads only the pixels.
-
-    GDAL's own averaging is slower.
-    """
-    smaller = path.with_name(f"{path.name}.ovr")
-    with rasterio.open(path) as source:
-        if max(source.shape) <= _TILE_PX:
-            return
-        height, width = ((side + 1) // 2 for side in source.shape)
-        with _scratch(smaller, width, height, source.crs, source.transform) as target:
-            for _, tile in target.block_windows(1):
-                pixels = source.read(window=Window(*(2 * number for number in tile.flatten())))
-                if pixels[3].any():
-                    target.write(_halved(pixels), window=tile)
-    _add_overviews(smaller)
+def compress(pixels: np.ndarray) -> bytes:
+    """DEFLATE with TIFF's horizontal predictor. Several builds of QGIS cannot read the quicker ZSTD."""
+    differences = np.empty_like(pixels)
+    differences[:, 0] = pixels[:, 0]
+    np.subtract(pixels[:, 1:], pixels[:, :-1], out=differences[:, 1:])
+    return isal_zlib.compress(differences.data, 2)
 
 
-def _halved(pixels: np.ndarray) -> np.ndarray:
-    """The mean of the painted pixels in each square of four."""
-    _, rows, columns = pixels.shape
-    if rows % 2 or columns % 2:
-        pixels = np.pad(pixels, ((0, 0), (0, rows % 2), (0, columns % 2)), "edge")
-    bands = [cv2.resize(band, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA) for band in pixels]
-    alpha = bands[3]
-    if alpha.min() < 255:
-        bands = [cv2.divide(band, alpha, scale=255) for band in bands]
-    return np.stack(bands)
+def write_cog(path: Path, sheet: Sheet, compressed: Callable[[Tile], bytes]) -> None:
+    """The directories come first, and then the tiles, from the smallest overview to the full resolution."""
+    _write_directories(path, sheet)
+    offsets, sizes = {}, {}
+    with path.open("ab") as file:
+        for level in reversed(range(sheet.levels)):
+            for tile in sheet.tiles(level):
+                content = compressed(tile)
+                file.write(struct.pack("<I", len(content)))
+                offsets[tile], sizes[tile] = file.tell(), len(content)
+                file.writelines([content, content[-4:]])
+    with tifffile.TiffFile(path, mode="r+") as tiff:
+        for level, page in enumerate(tiff.pages):
+            tags, tiles = page.aspage().tags, sheet.tiles(level)
+            tags["TileOffsets"].overwrite([offsets[tile] for tile in tiles])
+            tags["TileByteCounts"].overwrite([sizes[tile] for tile in tiles])
 
 
-def _copy_as_cog(source: Path, target: Path) -> None:
-    try:
-        rasterio.shutil.copy(source, target, "COG", resampling="average", num_threads=THREADS, **_FINISHED)
-    except Exception as error:  # on a full disk this raises GDAL's own errors, which have no public class
-        raise OSError(str(error)) from error
+def _write_directories(path: Path, sheet: Sheet) -> None:
+    """A whole file, except that every tile is empty."""
+    with tifffile.TiffWriter(path, bigtiff=True, byteorder="<") as tiff:
+        tiff.filehandle.write(b"GDAL_STRUCTURAL_METADATA_SIZE=%06d bytes\n%s" % (len(_LAYOUT), _LAYOUT))
+        for level in range(sheet.levels):
+            tiff.write(
+                repeat(b""),
+                shape=(*sheet.shape(level), 4),
+                dtype=np.uint8,
+                photometric="rgb",
+                extrasamples=["unassalpha"],
+                tile=(TILE_PX, TILE_PX),
+                compression="adobe_deflate",
+                predictor="horizontal",
+                software=False,
+                metadata=None,
+                **({"subfiletype": tifffile.FILETYPE.REDUCEDIMAGE} if level else _where_and_when(sheet)),
+            )
+
+
+def _where_and_when(sheet: Sheet) -> dict[str, Any]:
+    keys = {
+        _MODEL_TYPE_KEY: _PROJECTED,
+        _RASTER_TYPE_KEY: _PIXEL_IS_AREA,
+        _PROJECTED_CRS_KEY: CRS.from_string(sheet.crs).to_epsg(),
+    }
+    directory = [1, 1, 0, len(keys)]  # the format's version, and then each key with its one value
+    for key, value in keys.items():
+        directory += [key, 0, 1, value]
+    transform = sheet.transform
+    return {
+        "datetime": sheet.day and f"{sheet.day:%Y:%m:%d} 00:00:00",
+        "extratags": [
+            (_PIXEL_SCALE_TAG, "d", 3, (transform.a, -transform.e, 0)),
+            (_TIEPOINT_TAG, "d", 6, (0, 0, 0, transform.c, transform.f, 0)),
+            (_GEO_KEYS_TAG, "H", len(directory), directory),
+        ],
+    }

@@ -5,14 +5,11 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from geocotton.mosaic.tags import Photo
-from geocotton.photos import at_most, load_rgb
+from geocotton.mosaic.reduced import Reduced
+from geocotton.photos import at_most
 
-_LEAST_PX, _MOST_PX = 850, 1700
-"""The small picture's long side. Any large JPEG decodes to this range without being resized."""
 _SPOT_PICTURE_PX, _SPOT_SIGMA_PX, _SPOTS = 500, 1.5, 1300
 _SIFT_PICTURE_PX, _SIFT_FEATURES = 1100, 3000
-THUMBNAIL_PX = 48
 _RINGS = np.concatenate(
     [
         radius_px * np.exp(2j * np.pi * (np.arange(count) + ring / 2) / count)
@@ -27,7 +24,6 @@ class Features:
     texture: np.ndarray
     """The small picture in grey, with the same brightness and contrast everywhere."""
     thumbnail: np.ndarray
-    """The photo's colours, blurred, and squeezed into a square."""
     pixels: np.ndarray
     """``[n, 2]``: columns and rows in ``texture``."""
     descriptors: np.ndarray
@@ -45,25 +41,16 @@ def sample(image: np.ndarray, pixels: np.ndarray) -> np.ndarray:
     return cv2.remap(image, places, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REFLECT)  # type: ignore[call-overload]
 
 
-def find_features(photo: Photo, thorough: bool) -> Features:
+def find_features(photo: Reduced, thorough: bool) -> Features:
     """Spots of one size, or, if ``thorough``, SIFT's of every size, which take 50 times as long to find."""
-    rgb = at_most(load_rgb(photo.path, _LEAST_PX), _MOST_PX)
-    grey = cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY)
-    texture = _evened(grey)
-    searched = at_most(grey, _SIFT_PICTURE_PX) if thorough else at_most(texture, _SPOT_PICTURE_PX)
+    texture = _evened(photo.grey)
+    searched = at_most(photo.grey, _SIFT_PICTURE_PX) if thorough else at_most(texture, _SPOT_PICTURE_PX)
     pixels, descriptors = _sift(searched) if thorough else _spots(searched)
-    return Features(texture, _thumbnail(rgb), _rescaled(pixels, searched, texture), descriptors)
+    return Features(texture, photo.thumbnail, _rescaled(pixels, searched, texture), descriptors)
 
 
 def _rescaled(pixels: np.ndarray, source: np.ndarray, target: np.ndarray) -> np.ndarray:
     return (pixels + 0.5) * np.divide(target.shape[1::-1], source.shape[1::-1]) - 0.5
-
-
-def _thumbnail(rgb: np.ndarray) -> np.ndarray:
-    while max(rgb.shape) > 6 * THUMBNAIL_PX:  # halving is much quicker than other reductions
-        rgb = cv2.resize(rgb, (rgb.shape[1] // 2, rgb.shape[0] // 2), interpolation=cv2.INTER_LINEAR)
-    blurred = cv2.GaussianBlur(rgb, (0, 0), 0.6 * max(rgb.shape) / THUMBNAIL_PX)
-    return cv2.resize(blurred, (THUMBNAIL_PX, THUMBNAIL_PX))
 
 
 def _evened(grey: np.ndarray) -> np.ndarray:

@@ -14,6 +14,7 @@ from geocotton.errors import GeocottonError
 from geocotton.graph import groups_of
 from geocotton.ground import WGS84, reproject, utm_crs
 from geocotton.mosaic.cameras import is_multispectral, not_in_colour, twins, whole_captures
+from geocotton.mosaic.reduced import Reduced, ReducedPhotos, reduce_photo
 from geocotton.mosaic.tags import Photo, read_photo
 from geocotton.survey.canopy import COARSEST_CANOPY_M
 
@@ -23,6 +24,7 @@ MAX_TILT_DEG = 25
 _BLURRED = 0.72
 """Of the flight's median sharpness."""
 _CORE_SECONDS_PER_MP = 0.03
+_GB_PER_MOSAIC_MP, _GB_PER_REDUCED_PHOTO = 0.005, 0.0012
 
 
 @dataclass(frozen=True)
@@ -92,11 +94,11 @@ class Flight:
         if not bands:
             megapixels = sum(photo.width * photo.height for photo in self.photos) / 1e6
             new_share = (1 - overlap[0]) * (1 - (overlap[1] or 0)) if overlap else 0.25
+            disk_gb = megapixels * new_share * _GB_PER_MOSAIC_MP + len(self.photos) * _GB_PER_REDUCED_PHOTO
             lines.append(
                 "The built-in stitcher needs about "
                 f"{max(megapixels * _CORE_SECONDS_PER_MP / THREADS / 60, 1):.0f} min and "
-                f"{max(megapixels * new_share * 0.009, 0.1):.1f} GB of disk; NodeODM takes ten times as "
-                "long or more."
+                f"{max(disk_gb, 0.1):.1f} GB of disk; NodeODM takes ten times as long or more."
             )
         return lines
 
@@ -181,17 +183,23 @@ class _Sorting:
 
 
 def check_flight(
-    folder: Path, paths: list[Path], height_m: float | None, compute: Compute, takes_bands: bool = False
+    folder: Path,
+    paths: list[Path],
+    height_m: float | None,
+    compute: Compute,
+    takes_bands: bool = False,
+    reduced: ReducedPhotos | None = None,
 ) -> Flight:
     """Read every photo once, and refuse a set that cannot make one mosaic.
 
-    For a stitcher that ``takes_bands``, a multispectral card is kept whole.
+    For a stitcher that ``takes_bands``, a multispectral card is kept whole. For one that matches photos
+    here, their small pictures go into ``reduced``.
     """
     if len(paths) > MAX_FLIGHT_PHOTOS:
         raise GeocottonError(
             f"{folder} is over the limit of {MAX_FLIGHT_PHOTOS:,} photos for one mosaic. Split it by field."
         )
-    read = compute.map("Checking photos", _read_or_none, None, paths)
+    read = _read_all(paths, compute, reduced)
     card = _Sorting(
         folder,
         [replace(photo, height_m=height_m) if height_m else photo for photo in read if photo],
@@ -228,13 +236,27 @@ def check_flight(
     return Flight(folder, card.photos, xy[~stray], crs, blurred, card.left_out, card.captures)
 
 
-def _read_or_none(_: None, path: Path) -> Photo | None:
+def _read_all(paths: list[Path], compute: Compute, reduced: ReducedPhotos | None) -> list[Photo | None]:
+    photos: list[Photo | None] = [None] * len(paths)
+
+    def receive(index: int, read: tuple[Photo, Reduced] | None) -> None:
+        if read:
+            photos[index], picture = read
+            if reduced:
+                reduced.keep(paths[index], picture)
+
+    compute.each("Checking photos", _read_or_none, None, paths, receive)
+    return photos
+
+
+def _read_or_none(_: None, path: Path) -> tuple[Photo, Reduced] | None:
     if not path.is_file():
         raise GeocottonError(
             f"A worker cannot find {path}. Keep the photos at a path that all workers share."
         )
     try:
-        return read_photo(path)
+        picture = reduce_photo(path)
+        return read_photo(path, picture), picture
     except GeocottonError:
         return None
 

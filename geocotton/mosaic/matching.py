@@ -4,6 +4,7 @@ import hashlib
 from collections import Counter
 from dataclasses import dataclass
 from functools import lru_cache
+from pathlib import Path
 
 import numpy as np
 from scipy.spatial import KDTree
@@ -11,10 +12,10 @@ from scipy.spatial import KDTree
 from geocotton.cache import Cache
 from geocotton.compute import THREADS, Compute
 from geocotton.graph import groups_of
-from geocotton.mosaic.features import THUMBNAIL_PX, Features, find_features
+from geocotton.mosaic.features import Features, find_features
 from geocotton.mosaic.flight import Flight
 from geocotton.mosaic.pair import TIES, tie_points
-from geocotton.mosaic.tags import Photo
+from geocotton.mosaic.reduced import THUMBNAIL_PX, ReducedPhotos
 
 _SECTORS = 8
 _FIRM = 2
@@ -49,6 +50,18 @@ class Ties:
         return whole[np.lexsort(whole.pairs.T[::-1])]
 
 
+@dataclass(frozen=True)
+class _Finder:
+    """Finds the features of a photo by its number."""
+
+    paths: list[Path]
+    reduced: ReducedPhotos
+    thorough: bool
+
+    def __call__(self, photo: int) -> Features:
+        return _features(self.reduced, self.paths[photo], self.thorough)
+
+
 def neighbours(flight: Flight) -> np.ndarray:
     """``[P, 2]``: each photo with its nearest in each of eight directions, which ties lines together."""
     xy = flight.xy
@@ -65,17 +78,19 @@ def neighbours(flight: Flight) -> np.ndarray:
     return np.unique(np.sort(np.vstack(pairs), axis=1), axis=0)
 
 
-def match_flight(flight: Flight, compute: Compute, cache: Cache) -> tuple[Ties, np.ndarray]:
+def match_flight(
+    flight: Flight, reduced: ReducedPhotos, compute: Compute, cache: Cache
+) -> tuple[Ties, np.ndarray]:
     """Try all neighbours with quick features, and then with thorough ones where the flight is loose.
 
     Beside the ties come the photos' thumbnails, which are black for those without neighbours.
     """
-    untried = neighbours(flight)
+    untried, paths = neighbours(flight), [photo.path for photo in flight.photos]
     thumbnails = np.zeros((len(flight.photos), THUMBNAIL_PX, THUMBNAIL_PX, 3), np.uint8)
     ties = Ties.joined([])
     pairs, thorough = untried, False
     while len(pairs):
-        parts = _match_pairs(flight, pairs, thorough, compute, cache)
+        parts = _match_pairs(flight, pairs, _Finder(paths, reduced, thorough), compute, cache)
         ties = Ties.joined([ties, *(Ties(part["pairs"], part["points"]) for part in parts)])
         for part in parts:
             thumbnails[part["photos"]] = part["thumbnails"]
@@ -100,15 +115,15 @@ def _worth_trying(flight: Flight, pairs: np.ndarray, tied: np.ndarray) -> np.nda
 
 
 def _match_pairs(
-    flight: Flight, pairs: np.ndarray, thorough: bool, compute: Compute, cache: Cache
+    flight: Flight, pairs: np.ndarray, finder: _Finder, compute: Compute, cache: Cache
 ) -> list[_Part]:
     """Each task takes one part of the field, so that features never leave the worker that found them.
 
-    Photos between two parts may be decoded for both, so the parts are as few as keep the workers busy.
+    Photos between two parts may be searched for both, so the parts are as few as keep the workers busy.
     """
     most = int(np.clip(len(pairs) // _workers(compute) + 1, 16, _MOST_PAIRS))
     groups = _split(pairs, flight.xy[pairs].mean(1), most)
-    names = [f"ties-{thorough}-{hashlib.sha256(group.tobytes()).hexdigest()[:16]}" for group in groups]
+    names = [f"ties-{finder.thorough}-{hashlib.sha256(group.tobytes()).hexdigest()[:16]}" for group in groups]
     parts = {index: saved for index, name in enumerate(names) if (saved := cache.get(name))}
     todo = [index for index in range(len(groups)) if index not in parts]
 
@@ -116,8 +131,8 @@ def _match_pairs(
         parts[todo[position]] = part
         cache.put(names[todo[position]], part)
 
-    step = "Matching difficult photos" if thorough else "Matching photos"
-    compute.each(step, _match_group, (flight.photos, thorough), [groups[index] for index in todo], receive)
+    step = "Matching difficult photos" if finder.thorough else "Matching photos"
+    compute.each(step, _match_group, finder, [groups[index] for index in todo], receive)
     return list(parts.values())
 
 
@@ -134,23 +149,22 @@ def _split(pairs: np.ndarray, places: np.ndarray, most: int) -> list[np.ndarray]
 
 
 @lru_cache(24)
-def _features(photo: Photo, thorough: bool) -> Features:
+def _features(reduced: ReducedPhotos, path: Path, thorough: bool) -> Features:
     """The latest are remembered, since the task beside this one may want them too."""
-    return find_features(photo, thorough)
+    return find_features(reduced.get(path), thorough)
 
 
-def _match_group(job: tuple[list[Photo], bool], pairs: np.ndarray) -> _Part:
+def _match_group(finder: _Finder, pairs: np.ndarray) -> _Part:
     """A photo's features are held from its first pair to its last."""
-    photos, thorough = job
     held: dict[int, Features] = {}
     uses_left = Counter(pairs.ravel().tolist())
     thumbnails: dict[int, np.ndarray] = {}
     parts = []
     for pair in pairs.tolist():
-        held |= {index: _features(photos[index], thorough) for index in pair if index not in held}
+        held |= {index: finder(index) for index in pair if index not in held}
         ends = [held[index] for index in pair]
         thumbnails |= {index: held[index].thumbnail for index in pair}
-        if pixels := tie_points(ends[0], ends[1], thorough):
+        if pixels := tie_points(ends[0], ends[1], finder.thorough):
             points = [end.centred(own) for end, own in zip(ends, pixels, strict=True)]
             parts.append(Ties(np.array([pair]), np.array([points], np.float32)))
         uses_left.subtract(pair)

@@ -16,8 +16,9 @@ from geocotton.compute import Compute
 from geocotton.errors import GeocottonError
 from geocotton.ground import apply
 from geocotton.mosaic.align import FROM_TAGS, UNPLACED, Alignment
+from geocotton.mosaic.assembly import Piece, assembling
 from geocotton.mosaic.camera import FOCAL, HEIGHT, to_picture
-from geocotton.mosaic.cog import add_piece, assembling
+from geocotton.mosaic.cog import TILE_PX, Sheet, Tile
 from geocotton.mosaic.flight import Flight
 from geocotton.mosaic.light import Light
 from geocotton.mosaic.seams import Claims, footprint
@@ -28,8 +29,6 @@ from geocotton.survey.inspect import MAX_PIXELS
 _LAST_RESORT = 100
 _MOST_SQUARES = 600
 """Along a side of what one task paints. Only a photo that is much enlarged needs several tasks."""
-_STRIP_PX = 128
-"""A piece is warped in strips, which follow its outline and fit in the processor's cache."""
 
 
 @dataclass(frozen=True)
@@ -101,15 +100,9 @@ def render(
         Affine(step * gsd_m, 0, west, 0, -step * gsd_m, north),
     )
     placed = Affine(gsd_m, 0, west + alignment.origin[0], 0, -gsd_m, north + alignment.origin[1])
-    with assembling(path, width, height, flight.crs, placed) as raster:
-        if day:
-            raster.update_tags(TIFFTAG_DATETIME=f"{day:%Y:%m:%d} 00:00:00")
-
-        def receive(_: int, pieces: list[tuple[int, int, np.ndarray]]) -> None:
-            for piece in pieces:
-                add_piece(raster, *piece)
-
-        compute.each("Painting the mosaic", _paint, canvas, list(_tasks(canvas, used)), receive)
+    with assembling(path, Sheet(width, height, flight.crs, placed, day)) as assembly:
+        tasks = list(_tasks(canvas, used))
+        compute.each("Painting the mosaic", _paint, canvas, tasks, lambda _, pieces: assembly.add(pieces))
 
 
 def _tasks(canvas: _Canvas, used: np.ndarray) -> Iterator[_Task]:
@@ -125,8 +118,8 @@ def _tasks(canvas: _Canvas, used: np.ndarray) -> Iterator[_Task]:
             yield _Task(photo, rivals, frame)
 
 
-def _paint(canvas: _Canvas, task: _Task) -> list[tuple[int, int, np.ndarray]]:
-    """The pieces of the mosaic that a photo wins: each one's left, top and RGBA bands."""
+def _paint(canvas: _Canvas, task: _Task) -> list[Piece]:
+    """The pieces of the mosaic that a photo wins."""
     index = task.photo
     left, top, won = _squares_won(canvas, task)
     if not won.any():
@@ -143,15 +136,24 @@ def _paint(canvas: _Canvas, task: _Task) -> list[tuple[int, int, np.ndarray]]:
         grid.astype(np.float32).reshape(rows, columns, -1)
         for grid in (pixels, canvas.light.correction(index, pose, points))
     )
-    pieces = []
-    for start in range(0, len(won), _STRIP_PX // step):
-        x, y, w, h = cv2.boundingRect(won[start : start + _STRIP_PX // step])
-        if w:
-            y += start
-            ringed = np.s_[y : y + h + 2, x : x + w + 2]
-            piece = _warp(image, positions[ringed], gains[ringed], won[y : y + h, x : x + w], step)
-            pieces.append(((left + x) * step, (top + y) * step, piece))
+    pieces, side = [], TILE_PX // step
+    for tile, y, x, part in _by_tile(left, top, won, side):
+        ringed = np.s_[y - top : y - top + part.shape[0] + 2, x - left : x - left + part.shape[1] + 2]
+        rgba = _warp(image, positions[ringed], gains[ringed], part, step)
+        pieces.append(Piece(tile, x % side * step, y % side * step, rgba))
     return pieces
+
+
+def _by_tile(left: int, top: int, won: np.ndarray, side: int) -> Iterator[tuple[Tile, int, int, np.ndarray]]:
+    """Each tile of ``side`` squares that ``won`` reaches, with the top, left and squares of that part."""
+    rows = range(top // side, math.ceil((top + won.shape[0]) / side))
+    columns = range(left // side, math.ceil((left + won.shape[1]) / side))
+    for row, column in product(rows, columns):
+        north, west = max(row * side, top), max(column * side, left)
+        inside = won[north - top : (row + 1) * side - top, west - left : (column + 1) * side - left]
+        x, y, w, h = cv2.boundingRect(inside)
+        if w:
+            yield Tile(0, row, column), north + y, west + x, inside[y : y + h, x : x + w]
 
 
 def _decode(photo: Photo, enough_px: int) -> np.ndarray:
@@ -180,7 +182,7 @@ def _squares_won(canvas: _Canvas, task: _Task) -> tuple[int, int, np.ndarray]:
 def _warp(
     image: np.ndarray, positions: np.ndarray, gains: np.ndarray, won: np.ndarray, step: int
 ) -> np.ndarray:
-    """RGBA bands at full resolution, with the light evened out, and zero outside the squares won."""
+    """RGBA at full resolution, with the light evened out, and zero outside the squares won."""
 
     def spread(grid: np.ndarray) -> np.ndarray:
         return cv2.resize(grid, None, fx=step, fy=step)[step:-step, step:-step]
@@ -193,4 +195,4 @@ def _warp(
         dimming = np.float32(255) / np.maximum(brightest, np.float32(255))
         bands = [band * dimming for band in bands]
     alpha = won.repeat(step, 1).repeat(step, 0)
-    return np.stack([*(cv2.convertScaleAbs(band) & alpha for band in bands), alpha])
+    return cv2.merge([*(cv2.convertScaleAbs(band) & alpha for band in bands), alpha])

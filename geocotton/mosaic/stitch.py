@@ -23,6 +23,7 @@ from geocotton.mosaic.align import FROM_TAGS, MATCHED, UNPLACED, Alignment, alig
 from geocotton.mosaic.flight import Flight, check_flight
 from geocotton.mosaic.light import Light, fit_light
 from geocotton.mosaic.matching import match_flight
+from geocotton.mosaic.reduced import ReducedPhotos
 from geocotton.mosaic.render import native_gsd_m, render
 from geocotton.photos import find_photos, is_our_raster, open_photo, taken_on
 from geocotton.settings import MosaicSettings
@@ -111,18 +112,18 @@ def stitch(
         if place.exists() and saved["file"] == list(file_identity(place)):
             return MosaicReport(**saved["report"] | {"path": place})
 
-    flight = check_flight(folder, paths, settings.height, compute, takes_bands=bool(settings.nodeodm))
     info = read_detector(settings.model).info
-    for line in flight.describe(info.coarsest_gsd_m, info.name):
-        log.info(line)
     with drafts(work) as scratch:
+        reduced = None if settings.nodeodm else ReducedPhotos(Cache(scratch / "reduced"))
+        flight = check_flight(folder, paths, settings.height, compute, bool(settings.nodeodm), reduced)
+        for line in flight.describe(info.coarsest_gsd_m, info.name):
+            log.info(line)
         draft = scratch / staged.name
-        if settings.nodeodm:
+        if reduced is None:
             outcomes, tie_error_m = _on_nodeodm(flight, settings, own / f"{key}.task", draft), None
         else:
-            outcomes, tie_error_m = _built_in(
-                flight, settings, compute, Cache(own / "matches", photos_key), draft
-            )
+            matches = Cache(own / "matches", photos_key)
+            outcomes, tie_error_m = _built_in(flight, reduced, settings, compute, matches, draft)
         outcomes |= {path: f"left out: {reason}" for path, reason in flight.left_out.items()}
         listed = {path.relative_to(folder).as_posix(): outcomes[path] for path in paths}
         report = MosaicReport(staged, open_mosaic(draft).gsd_m, listed, tie_error_m)
@@ -138,12 +139,17 @@ def stitch(
 
 
 def _built_in(
-    flight: Flight, settings: MosaicSettings, compute: Compute, cache: Cache, draft: Path
+    flight: Flight,
+    reduced: ReducedPhotos,
+    settings: MosaicSettings,
+    compute: Compute,
+    cache: Cache,
+    draft: Path,
 ) -> tuple[dict[Path, str], float | None]:
     if (saved := cache.get("alignment")) and (saved_light := cache.get("light")):
         alignment, light = Alignment(**saved), Light(**saved_light)
     else:
-        ties, thumbnails = match_flight(flight, compute, cache)
+        ties, thumbnails = match_flight(flight, reduced, compute, cache)
         alignment = align(flight, ties)
         light = fit_light(flight, alignment, thumbnails)
         cache.put("alignment", vars(alignment))

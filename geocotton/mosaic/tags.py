@@ -7,8 +7,9 @@ import cv2
 import numpy as np
 from PIL import ExifTags, Image
 
+from geocotton.mosaic.reduced import Reduced
 from geocotton.mosaic.xmp import Xmp
-from geocotton.photos import at_most, gps_position, load_rgb, number, open_photo
+from geocotton.photos import at_most, gps_position, number, open_photo
 
 PLAIN_GPS_M = 2.5
 _USUAL_FOCAL = 0.7
@@ -54,8 +55,7 @@ class Photo:
         return self.colour and not self.thermal
 
 
-def read_photo(path: Path) -> Photo:
-    """Read the tags, and decode the picture small to find damage and blur."""
+def read_photo(path: Path, picture: Reduced) -> Photo:
     with open_photo(path) as image:
         exif, position, xmp = image.getexif(), gps_position(image), Xmp(image)
         details = exif.get_ifd(ExifTags.IFD.Exif)
@@ -63,7 +63,6 @@ def read_photo(path: Path) -> Photo:
         width, height = image.size[::-1] if orientation in (5, 6, 7, 8) else image.size
         focal, one_channel = _focal(image, details), len(image.getbands()) == 1
 
-    rgb = at_most(load_rgb(path, 900), 1000)
     band = xmp.text("Camera:BandName", "drone-dji:BandName").replace(" ", "")
     error = max(
         xmp.number("drone-dji:RtkStdLon", "Camera:GPSXYAccuracy") or 0, xmp.number("drone-dji:RtkStdLat") or 0
@@ -85,7 +84,7 @@ def read_photo(path: Path) -> Photo:
         ),
         yaw_deg=xmp.yaw_deg if orientation in (0, 1) else None,
         tilt_deg=xmp.tilt_deg,
-        colour=bool(np.ptp(rgb[::8, ::8], axis=2).max() >= _LEAST_CHROMA),
+        colour=bool(picture.chroma >= _LEAST_CHROMA),
         thermal=band == "LWIR"
         or xmp.text("drone-dji:ImageSource") == "InfraredCamera"
         or path.stem.upper().endswith("_T"),
@@ -95,7 +94,7 @@ def read_photo(path: Path) -> Photo:
         ),
         of_panel=bool(xmp.number("Camera:CalibrationPicture")),
         from_dji=xmp.from_dji,
-        sharpness=_sharpness(rgb),
+        sharpness=_sharpness(at_most(picture.grey, 1000)),
         taken=str(details.get(ExifTags.Base.DateTimeOriginal, "")),
     )
 
@@ -116,9 +115,8 @@ def _focal(image: Image.Image, details: dict) -> float:
     return next((guess for guess in guesses if 0.3 < guess < 8), _USUAL_FOCAL)
 
 
-def _sharpness(rgb: np.ndarray) -> float:
+def _sharpness(grey: np.ndarray) -> float:
     """Fine detail as a share of coarser detail, in the direction that has least: motion blurs only one."""
-    grey = cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY)
     if min(grey.shape) < 8:
         return 0.0
     steps = [
