@@ -46,34 +46,33 @@ class Compute:
     ) -> None:
         """Call ``receive(i, task(shared, items[i]))`` here as tasks end. The first failure stops all.
 
+        Threads take the items in order, so that neighbours in a picture run close in time. On a cluster,
         ``shared`` travels to each worker once, and again if a worker is lost.
         """
         name = f"{task.__name__.strip('_')}-{uuid.uuid4().hex}"
         keys = [(name, index) for index in range(len(items))]
         # Partials hide the arguments from Dask, which would search them for keys.
-        graph: dict[Any, Any] = {f"job-{name}": (partial(_itself, shared),)}
-        graph |= {
-            key: (partial(_call, task, item), f"job-{name}") for key, item in zip(keys, items, strict=True)
-        }
+        calls = {key: partial(_call, task, item) for key, item in zip(keys, items, strict=True)}
         done = 0
 
         def finished(key: Any, parcel: list[Result], *_state: Any) -> None:
             nonlocal done
-            if key[0] == name:
-                receive(key[1], parcel.pop())  # emptied, because the scheduler keeps what a task returns
-                done += 1
-                advance(step, done, len(items))
+            receive(key[1], parcel.pop())  # emptied, because the scheduler keeps what a task returns
+            done += 1
+            advance(step, done, len(items))
 
         if not items:
             return
         advance(step, 0, len(items))
         if self.client is None:
+            graph: dict[Any, Any] = {key: (partial(call, shared),) for key, call in calls.items()}
             # Passed, not entered: an entered callback is global, and another thread's graph would take it.
-            callback = normalize_callback(Callback(posttask=finished))
+            callback = normalize_callback(Callback(start_state=_first_on_top, posttask=finished))
             with ThreadPoolExecutor(THREADS) as pool:
                 dask.threaded.get(graph, keys, pool=pool, callbacks=[callback])
         else:
-            self._on_cluster(graph, keys, finished)
+            graph = {key: (call, f"job-{name}") for key, call in calls.items()}
+            self._on_cluster(graph | {f"job-{name}": (partial(_itself, shared),)}, keys, finished)
 
     def map(
         self, step: str, task: Callable[[Shared, Item], Result], shared: Shared, items: Sequence[Item]
@@ -112,6 +111,11 @@ class Compute:
         finally:
             for future in futures:
                 future.release()
+
+
+def _first_on_top(_graph: Any, state: dict[str, Any]) -> None:
+    """Dask takes tasks from the end of its ``ready`` list, whose own order is all but random."""
+    state["ready"].sort(reverse=True)
 
 
 def _itself(value: Shared) -> Shared:

@@ -9,6 +9,7 @@ import numpy as np
 from rasterio.windows import Window
 
 from geocotton.survey.bands import GREEN, INDICES, NDVI, NIR, RED, RGB, Bands, has_colour, indices_of
+from geocotton.survey.edges import EdgeTiles
 
 INDEX_ZERO = 127.5
 """An index is held in a byte: 0 stands for -1, this for 0, and 255 for 1."""
@@ -54,10 +55,13 @@ class Encoding:
     def indices(self) -> tuple[str, ...]:
         return indices_of(self.bands)
 
-    def raw(self, dataset: Any, window: Window) -> tuple[dict[str, np.ndarray], np.ndarray]:
+    def raw(
+        self, dataset: Any, window: Window, edges: EdgeTiles | None = None
+    ) -> tuple[dict[str, np.ndarray], np.ndarray]:
         """Each band as it is stored, and uint8 validity (0 or 255)."""
         numbers = list(self.bands.values())
-        stack = dataset.read([*numbers, self.alpha] if self.alpha else numbers, window=window)
+        wanted = [*numbers, self.alpha] if self.alpha else numbers
+        stack = edges.read(dataset, wanted, window) if edges else dataset.read(wanted, window=window)
         valid = stack[-1] > 0 if self.alpha else np.ones(stack.shape[1:], bool)
         stack = stack[: len(numbers)]
         if self.mask_band:
@@ -74,8 +78,8 @@ class Encoding:
         mask = valid.view(np.uint8)
         return planes, np.negative(mask, out=mask)
 
-    def read(self, dataset: Any, window: Window) -> Pixels:
-        planes, valid = self.raw(dataset, window)
+    def read(self, dataset: Any, window: Window, edges: EdgeTiles | None = None) -> Pixels:
+        planes, valid = self.raw(dataset, window, edges)
         with np.errstate(all="ignore"):  # masked pixels may hold anything
             indices = {
                 name: _to_byte(self._index(name, dataset, planes) + 1, INDEX_ZERO) & valid

@@ -19,6 +19,7 @@ from rasterio.windows import Window
 from geocotton.errors import GeocottonError
 from geocotton.ground import apply, corners, reproject
 from geocotton.survey.band_files import band_set, stacked
+from geocotton.survey.edges import EdgeTiles
 from geocotton.survey.encoding import Encoding, Pixels
 
 _NEAR_ENOUGH = 0.05
@@ -156,19 +157,21 @@ class View:
         """``read`` for several rectangles, opening the file once."""
         return [(pixels.rgb, pixels.valid) for pixels in self.read_pixels(rectangles)]
 
-    def read_pixels(self, rectangles: Sequence[Sequence[int]]) -> list[Pixels]:
-        """All that the mosaic holds in each rectangle."""
+    def read_pixels(
+        self, rectangles: Sequence[Sequence[int]], edges: EdgeTiles | None = None
+    ) -> list[Pixels]:
+        """All that the mosaic holds in each rectangle. ``edges`` must serve no other view."""
         levels = [
             level for level, factor in enumerate(self.mosaic.overviews) if factor <= min(self.step) * 1.01
         ]
         with opened(self.mosaic.path, max(levels, default=None)) as dataset:
-            return [self._read(dataset, np.array(box[:2]), np.array(box[2:])) for box in rectangles]
+            return [self._read(dataset, np.array(box[:2]), np.array(box[2:]), edges) for box in rectangles]
 
-    def _read(self, dataset: Any, low: np.ndarray, high: np.ndarray) -> Pixels:
+    def _read(self, dataset: Any, low: np.ndarray, high: np.ndarray, edges: EdgeTiles | None) -> Pixels:
         mosaic = self.mosaic
         width, height = (high - low).tolist()
         if self.step == (1, 1):
-            return mosaic.encoding.read(dataset, Window(*low.tolist(), width, height))
+            return mosaic.encoding.read(dataset, Window(*low.tolist(), width, height), edges)
         size = np.array([dataset.width, dataset.height])
         step = size * self.step / (mosaic.width, mosaic.height)
         # Whole source pixels are averaged first, on a grid shared by all reads; the rest is bilinear.
@@ -176,7 +179,7 @@ class View:
         whole = np.maximum(step + 0.01, 1).astype(int)
         start = ((low * step // whole - 1) * whole).clip(0).astype(int)
         end = np.minimum((high * step // whole + 2) * whole, size).astype(int)
-        pixels = mosaic.encoding.read(dataset, Window(*start.tolist(), *(end - start).tolist()))
+        pixels = mosaic.encoding.read(dataset, Window(*start.tolist(), *(end - start).tolist()), edges)
         scale = step / whole
         warp = np.column_stack([np.diag(scale), (low * step - start) / whole + scale / 2 - 0.5])
         return pixels.resampled(lambda layer: _warp(shrink(layer, *whole.tolist()), warp, width, height))

@@ -18,6 +18,7 @@ from geocotton.inference.detector import Boxes, known_tile
 from geocotton.inference.model_file import DetectorFile
 from geocotton.inference.runtime import load
 from geocotton.survey.canopy import CANOPY_GSD_M, SEEN
+from geocotton.survey.edges import EdgeTiles
 from geocotton.survey.raster import Mosaic, View, is_remote, opened, public_name
 from geocotton.survey.seams import merge_seams
 from geocotton.survey.tasks import Canopy, Job, survey_block
@@ -185,6 +186,7 @@ def _plan(
     expected = None
     if detector and (compute.client or device != "cpu"):
         expected = next(load(detector.model, "cpu").run([known_tile(detector)]))[0]
+    edges = None if mosaic.striped else EdgeTiles()
     return Job(
-        view, tiling, grid, region, soil, canopy_step, preview_step, detector, device, expected
+        view, tiling, grid, region, soil, canopy_step, preview_step, detector, device, expected, edges
     ), blocks

@@ -15,6 +15,7 @@ from geocotton.inference.detector import Boxes, check_output, decode, known_tile
 from geocotton.inference.model_file import DetectorFile
 from geocotton.inference.runtime import load
 from geocotton.survey.canopy import leafiness, measure_pixels, sum_by_cell
+from geocotton.survey.edges import EdgeTiles
 from geocotton.survey.encoding import Pixels
 from geocotton.survey.raster import View, shrink
 from geocotton.survey.windows import Block, Tiling, cut_tile
@@ -25,7 +26,7 @@ _checking = threading.Lock()
 
 @dataclass(frozen=True)
 class Job:
-    """What all blocks share. It holds paths and numbers, never pixels or open files."""
+    """What all blocks share. It reaches a worker as paths and numbers, never pixels or open files."""
 
     view: View
     tiling: Tiling
@@ -40,6 +41,7 @@ class Job:
     device: str
     expected: np.ndarray | None
     """The detector's output for the known tile, where workers are not this process's CPU."""
+    edges: EdgeTiles | None
 
 
 @dataclass(frozen=True)
@@ -58,7 +60,7 @@ class Canopy:
 def survey_block(job: Job, work: tuple[Block, bool]) -> tuple[Canopy, Boxes | None]:
     """The block's canopy and, if the second item of ``work`` is true, its plants."""
     block, find_plants = work
-    (pixels,) = job.view.read_pixels([(block.left, block.top, block.right, block.bottom)])
+    (pixels,) = job.view.read_pixels([(block.left, block.top, block.right, block.bottom)], job.edges)
     return _canopy(job, block, pixels), _plants(job, block, pixels.rgb, pixels.valid) if find_plants else None
 
 
