@@ -134,6 +134,15 @@ def test_a_randomly_sick_field_is_one_patch(share, cell_m):
     assert (hectare(lambda east: share, cell_m)[0]["patch"] == 1).mean() > 0.98
 
 
+@pytest.mark.parametrize("healthy_m", [(0, 2), (50, 52)])
+def test_a_healthy_strip_is_not_outvoted_by_the_sick_crop_beside_it(healthy_m):
+    west, east = healthy_m
+    cells, _ = hectare(lambda at_m: np.where((west <= at_m) & (at_m < east), 0, 0.7), per_m2=4)
+    strip = cells.within(area(west, 0, east, 100))
+    assert (strip.sum(), (cells["patch"][strip] > 0).sum()) == (50, 0)
+    assert (cells["patch"][~strip] > 0).mean() > 0.99
+
+
 def test_dead_plants_are_a_gap_but_a_track_and_a_headland_are_not(model, tmp_path):
     def stand(x, y):
         return None if (8 < x < 12 and 8 < y < 12) or 20 < x < 24 or y > 26 else "healthy"

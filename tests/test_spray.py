@@ -174,7 +174,7 @@ def test_a_contractors_coarse_mosaic_reaches_a_deere_stick_in_two_commands(cli, 
 
 
 def test_only_confirmed_hotspots_by_default(folder, tmp_path):
-    with pytest.raises(GeocottonError, match=r"1 are only suspected.*Nothing was written"):
+    with pytest.raises(GeocottonError, match=r"1 is only suspected.*Nothing was written"):
         geocotton.spray(folder, tmp_path / "usb", condition="bacterial blight", rate=100)
     assert not (tmp_path / "usb").exists()
     job = geocotton.spray(folder, condition="bacterial blight", rate=150, include_suspected=True)

@@ -6,7 +6,7 @@ import geopandas as gpd
 import numpy as np
 import pandas as pd
 from scipy import ndimage
-from scipy.special import bdtrc
+from scipy.special import bdtr, bdtrc
 
 from geocotton.assess.canopy import severity, share_gone, sick_cells
 from geocotton.assess.cells import HOTSPOT, NO_CROP, NOT_ASSESSED, Lattice, by_field
@@ -136,8 +136,14 @@ def _by_incidence(
         voters = (plants > 0) | hot
         votes = around(hot)
         outvoted = (votes >= 0.5 * (around(voters) - voters)) & (votes >= np.where(crop, 1, 5))
-        hot |= nearby & outvoted
+        hot |= nearby & outvoted & _short_by_chance(plants, sick, hot)
     return hot
+
+
+def _short_by_chance(plants: np.ndarray, sick: np.ndarray, hot: np.ndarray) -> np.ndarray:
+    """Whether each cell's plants could be a sample of a crop as sick as its hot neighbours."""
+    theirs = around(sick * hot) / np.maximum(around(plants * hot), 1)
+    return bdtr(sick.round(), plants.round().astype(int), theirs.clip(0, 1)) >= _CHANCE
 
 
 def _symptoms(cells: pd.DataFrame, label: pd.Series, visible: pd.Series) -> pd.Series:

@@ -138,9 +138,10 @@ def why_nothing(hotspots: gpd.GeoDataFrame, condition: str, counts: Counts) -> s
         )
     suspected = int(suspected_of(hotspots, condition).sum())
     if suspected:
+        verb, them = ("is", "it") if suspected == 1 else ("are", "them")
         return (
-            f"No hotspot of {readable(condition)} is confirmed; {suspected} are only suspected. Scout them "
-            "and run `geocotton verify`, or add --include-suspected."
+            f"No hotspot of {readable(condition)} is confirmed; {suspected} {verb} only suspected. "
+            f"Scout {them} and run `geocotton verify`, or add --include-suspected."
         )
     standing = int((hotspots["evidence"] != CONTRADICTED).sum())
     return f"No hotspot has {readable(condition)}. " + (
