@@ -5,6 +5,7 @@ import platform
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -24,6 +25,10 @@ pytestmark = pytest.mark.skipif(
     reason="needs onnxruntime-gpu, and no GPU",
 )
 
+opens_cuda = pytest.mark.skipif(
+    ort.__version__.startswith("1.22."), reason="it crashes on the made-up driver, which is no driver at all"
+)
+
 
 @pytest.fixture
 def driver(monkeypatch, tmp_path):
@@ -41,6 +46,7 @@ def test_a_missing_gpu_is_an_error(device, mosaic, model, tmp_path):
     assert not (tmp_path / "out").exists()
 
 
+@opens_cuda
 @pytest.mark.parametrize("device", ["cuda", "tensorrt"])
 def test_libraries_that_do_not_load_never_mean_a_silent_cpu_run(device, driver, mosaic, tmp_path):
     with pytest.raises(GeocottonError, match=r"geocotton doctor|ONNX Runtime \S+ needs"):
@@ -97,9 +103,16 @@ def test_doctor_names_a_mismatch(driver_cuda, change, subject, message, driver, 
     monkeypatch.setattr(nvidia, "driver_cuda", lambda: driver_cuda)
     monkeypatch.setattr(nvidia, "_library", lambda name, major: (needed | change)[name] == major)
     monkeypatch.setattr(gpu, "tensorrt_version", lambda _: 0)
+    monkeypatch.setattr(ort, "InferenceSession", Mock(side_effect=RuntimeError("a library did not load")))
     (finding,) = (own for own in geocotton.doctor(model=model) if own.subject == subject)
     assert not finding.ok
     assert message in finding.text
+
+
+def test_a_driver_that_is_too_old_is_refused_before_cuda_starts(driver, monkeypatch):
+    monkeypatch.setattr(nvidia, "driver_cuda", lambda: 11)
+    with pytest.raises(GeocottonError, match="driver runs only CUDA 11"):
+        gpu.GpuRuntime(read_detector("cottonet-n", for_gpu=True).model, "cuda")
 
 
 def test_threads_are_dealt_out_over_the_gpus(monkeypatch, tmp_path):
@@ -112,6 +125,7 @@ def test_threads_are_dealt_out_over_the_gpus(monkeypatch, tmp_path):
     assert taken in ([{0}, {1}], [{1}, {0}])
 
 
+@opens_cuda
 def test_auto_says_what_it_chose_and_why(driver, mosaic, model, tmp_path, caplog):
     caplog.set_level(logging.INFO, "geocotton")
     assert geocotton.detect(mosaic, tmp_path / "out", model=model).run["device"] == "cpu"

@@ -12,7 +12,7 @@ from platformdirs import user_cache_path
 
 from geocotton.errors import GeocottonError
 from geocotton.inference.model_file import ModelFile
-from geocotton.inference.nvidia import gpu_names, mismatch, tensorrt_version
+from geocotton.inference.nvidia import driver_too_old, gpu_names, missing_library, tensorrt_version
 from geocotton.inference.precision import to_float16
 from geocotton.inference.quiet import import_quietly
 
@@ -57,6 +57,9 @@ class GpuRuntime:
             raise GeocottonError(
                 f"Device {device} was asked for, but no NVIDIA GPU or driver was found. {_FIX}"
             )
+        # Asked first, since ONNX Runtime 1.22 ends the process if its libraries cannot use the driver.
+        if problem := driver_too_old(self._ort):
+            raise GeocottonError(problem)
         if device == "tensorrt" and not _is_symmetric(model.content):
             raise GeocottonError(
                 f"TensorRT does not take {model.path.name}, whose INT8 is made for CPUs. Give the model's "
@@ -95,7 +98,7 @@ class GpuRuntime:
                 self._batch, self._session = self._batch // 2, None
 
     def _failure(self, what: str) -> GeocottonError:
-        return GeocottonError(f"{what} {mismatch(self._ort, self.device) or _FIX}")
+        return GeocottonError(f"{what} {missing_library(self._ort, self.device) or _FIX}")
 
     def _bound(self, session: Any, batch: np.ndarray) -> list[np.ndarray]:
         # Always the same shape: another would make TensorRT build another engine.

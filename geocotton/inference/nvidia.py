@@ -82,15 +82,20 @@ def needed_by(ort: Any) -> dict[str, int]:
     return needed
 
 
-def mismatch(ort: Any, device: str) -> str:
-    """Why ``ort`` cannot use ``device`` with what is installed, and the fix; empty if the versions agree."""
-    needed, build = needed_by(ort), f"ONNX Runtime {ort.__version__}"
-    if 0 < driver_cuda() < needed.get("CUDA", 0):
-        return (
-            f"{build} needs CUDA {needed['CUDA']}, but the NVIDIA driver runs only CUDA {driver_cuda()}. "
-            "Update the driver, or install the onnxruntime-gpu that docs/scale.md gives for that CUDA."
-        )
-    for name, major in needed.items():
+def driver_too_old(ort: Any) -> str:
+    """Why the driver cannot run ``ort``, and the fix; empty if it can."""
+    needed = needed_by(ort).get("CUDA", 0)
+    if not 0 < driver_cuda() < needed:
+        return ""
+    return (
+        f"ONNX Runtime {ort.__version__} needs CUDA {needed}, but the NVIDIA driver runs only CUDA "
+        f"{driver_cuda()}. Update the driver, or install the onnxruntime-gpu that docs/scale.md gives for it."
+    )
+
+
+def missing_library(ort: Any, device: str) -> str:
+    """What ``ort`` lacks in order to use ``device``, and the fix; empty if the versions agree."""
+    for name, major in needed_by(ort).items():
         if (name == "TensorRT" and device != "tensorrt") or _library(name, major):
             continue
         found = f"{name} {installed(name)} is installed" if installed(name) else "none was found"
@@ -99,5 +104,5 @@ def mismatch(ort: Any, device: str) -> str:
             if name == "TensorRT"
             else 'Run `pip install ".[gpu]"`; on a Jetson, install the ONNX Runtime made for its JetPack.'
         )
-        return f"{build} needs {name} {major}, but {found}. {fix}"
+        return f"ONNX Runtime {ort.__version__} needs {name} {major}, but {found}. {fix}"
     return ""
