@@ -72,7 +72,7 @@ RECIPES = {
         "cottonet-s",
         all_but("a"),
         Schedule(8_000, None, 1e-3, 0.03),
-        Feed([], 12, 160, mixed_until=0, large_share=0.5, twins=True),
+        Feed([], 12, 160, mixed_until=0, large_share=0.5, twins=True, fixed_norms=True),
         start="cottonet-n-without-a",
     ),
 }

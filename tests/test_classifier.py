@@ -349,7 +349,7 @@ def test_a_detector_is_not_a_classifier(photos):
         geocotton.classify(photos, classifier=geocotton.inference.model_file.locate("cottonet-n"))
 
 
-@pytest.mark.parametrize(("name", "accuracy"), [("default", 0.94), ("rf-cott-net", 0.88)])
+@pytest.mark.parametrize(("name", "accuracy"), [("default", 0.94), ("rf-cott-net", 0.92)])
 def test_the_bundled_classifiers_on_real_photos(name, accuracy, data):
     phone = geocotton.classify(data / "phone", classifier=name).set_index("file")
     assert set(phone["condition"]) == {"uncertain"}

@@ -20,14 +20,15 @@ import geocotton
 from geocotton import GeocottonError
 from geocotton.conditions import AERIAL_CONDITIONS
 from geocotton.inference.detector import diagnose
-from geocotton.inference.model_file import DetectorInfo, read_detector
+from geocotton.inference.model_file import DetectorInfo, locate, read_detector
+from geocotton.networks.cottonet import load_weights
 from geocotton.simulate import FieldSpec, Focus, random_spec, simulate_field
 from geocotton.survey.picture import detect_in_picture
 from geocotton.training import detector_export, loop
 from geocotton.training.augment import compose
 from geocotton.training.box_formats import read_label_set
 from geocotton.training.detector_data import read_labelled
-from geocotton.training.detector_fit import Feed, Source
+from geocotton.training.detector_fit import Feed, Source, fit_detector
 from geocotton.training.metrics import score_detector
 from geocotton.training.samples import Sample, from_field
 
@@ -333,6 +334,18 @@ def test_a_batch_of_twins_has_the_shape_that_a_gpu_records():
     picture = from_field(simulate_field(FieldSpec(2, 2)))
     feed = Feed([Source([picture])], batch=12, crop_px=64, large_share=1, twins=True)
     assert len(feed.pictures(np.random.default_rng(0), done=1)) == feed.shape(large=True)[0] == 2
+
+
+@pytest.mark.parametrize(("fixed_norms", "batches_counted"), [(False, 10), (True, 7)])
+def test_late_steps_can_leave_the_norms_as_they_are(fixed_norms, batches_counted, tmp_path):
+    picture = from_field(simulate_field(FieldSpec(2, 2)))
+    network, info = load_weights(locate("cottonet-n", ".safetensors"))
+    norm = next(layer for layer in network.modules() if isinstance(layer, torch.nn.BatchNorm2d))
+    seen = []
+    norm.register_forward_hook(lambda layer, *_: seen.append(layer.training))
+    feed = Feed([Source([picture])], batch=2, crop_px=64, fixed_norms=fixed_norms)
+    fit_detector(network, info, feed, loop.Schedule(10), tmp_path / "checkpoint.pt", torch.device("cpu"))
+    assert seen == [True] * batches_counted + [False] * (10 - batches_counted)
 
 
 def test_int8_files_take_the_pictures_own_bytes():

@@ -58,6 +58,9 @@ class Feed:
     This share of the late steps has crops of twice the side."""
     twins: bool = False
     """Whether the second half of a batch repeats the first through a worse camera. See ``twin_loss``."""
+    fixed_norms: bool = False
+    """Whether the late steps normalise by stored statistics. A large crop that is alone in its batch would
+    otherwise lose its colour to batch normalisation."""
     workers: int = 0
     """Processes that prepare batches ahead. With any, a run cannot be repeated exactly."""
 
@@ -158,7 +161,10 @@ def fit_detector(
         images, targets = batches.take(rng, done)
         rgb = images.to(device, non_blocking=True).permute(0, 3, 1, 2) / 255
         targets = Targets(*(part.to(device, non_blocking=True) for part in targets))
-        prediction = graphs.get(rgb.shape[2], network.predict)(rgb)
+        if feed.fixed_norms and done > _LATE:
+            network.eval()
+        predict = graphs[rgb.shape[2]] if graphs and network.training else network.predict
+        prediction = predict(rgb)
         # At full strength from the start, the pull against naming a cause slows the learning of causes.
         terms = detector_loss(prediction, targets, info.healthy_index, paper, DOUBT * min(0.2 + done, 1))
         return terms | ({"twins": twin_loss(prediction)} if feed.twins else {})
