@@ -28,6 +28,11 @@ MAX_THREADS = 16
 """Past this, threads only wait for the interpreter and hold memory; use processes."""
 THREADS = min(dask.system.CPU_COUNT, MAX_THREADS)
 _LARGEST_KEPT_BYTES = 31 << 20
+_LOCAL_WORKERS = {
+    # Dask's own value has glibc hand back each picture's memory at once: see ``_keep_freed_memory``.
+    "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None,
+    "distributed.worker.profile.enabled": False,
+}
 
 
 @dataclass(frozen=True)
@@ -46,7 +51,7 @@ class Compute:
     ) -> None:
         """Call ``receive(i, task(shared, items[i]))`` here as tasks end. The first failure stops all.
 
-        Threads take the items in order, so that neighbours in a picture run close in time. On a cluster,
+        Items are taken in order, so that neighbours in a picture run close in time. On a cluster,
         ``shared`` travels to each worker once, and again if a worker is lost.
         """
         name = f"{task.__name__.strip('_')}-{uuid.uuid4().hex}"
@@ -71,8 +76,11 @@ class Compute:
             with ThreadPoolExecutor(THREADS) as pool:
                 dask.threaded.get(graph, keys, pool=pool, callbacks=[callback])
         else:
-            graph = {key: (call, f"job-{name}") for key, call in calls.items()}
-            self._on_cluster(graph | {f"job-{name}": (partial(_itself, shared),)}, keys, finished)
+            job = self.client.submit(partial(_itself, shared), key=f"job-{name}")
+            futures = [
+                self.client.submit(call, job, key=key, priority=-key[1]) for key, call in calls.items()
+            ]
+            self._gather(futures, finished)
 
     def map(
         self, step: str, task: Callable[[Shared, Item], Result], shared: Shared, items: Sequence[Item]
@@ -94,10 +102,9 @@ class Compute:
         with watching_workers(self.client, futures):
             return self.client.gather(futures)
 
-    def _on_cluster(self, graph: dict, keys: list, finished: Callable[[Any, Any], None]) -> None:
+    def _gather(self, futures: list, finished: Callable[[Any, Any], None]) -> None:
         import distributed
 
-        futures = self.client.get(graph, keys, sync=False)
         try:
             with watching_workers(self.client, futures):
                 for future in distributed.as_completed(futures, loop=self.client.loop):
@@ -162,6 +169,7 @@ def computing(settings: ComputeSettings) -> Iterator[Compute]:
             client = stack.enter_context(connect(str(settings.scheduler)))
             wait_for_a_worker(client)
         else:
+            stack.enter_context(dask.config.set(_LOCAL_WORKERS))
             cluster = distributed.LocalCluster(
                 n_workers=settings.workers,
                 threads_per_worker=1,
