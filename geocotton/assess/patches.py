@@ -136,14 +136,15 @@ def _by_incidence(
         voters = (plants > 0) | hot
         votes = around(hot)
         outvoted = (votes >= 0.5 * (around(voters) - voters)) & (votes >= np.where(crop, 1, 5))
-        hot |= nearby & outvoted & _short_by_chance(plants, sick, hot)
+        joining = nearby & outvoted & ~hot
+        hot[joining] = _short_by_chance(plants, sick, hot, joining)
     return hot
 
 
-def _short_by_chance(plants: np.ndarray, sick: np.ndarray, hot: np.ndarray) -> np.ndarray:
-    """Whether each cell's plants could be a sample of a crop as sick as its hot neighbours."""
-    theirs = around(sick * hot) / np.maximum(around(plants * hot), 1)
-    return bdtr(sick.round(), plants.round().astype(int), theirs.clip(0, 1)) >= _CHANCE
+def _short_by_chance(plants: np.ndarray, sick: np.ndarray, hot: np.ndarray, asked: np.ndarray) -> np.ndarray:
+    """Whether each ``asked`` cell's plants could be a sample of a crop as sick as its hot neighbours."""
+    theirs = around(sick * hot)[asked] / np.maximum(around(plants * hot)[asked], 1)
+    return bdtr(sick[asked].round(), plants[asked].round().astype(int), theirs.clip(0, 1)) >= _CHANCE
 
 
 def _symptoms(cells: pd.DataFrame, label: pd.Series, visible: pd.Series) -> pd.Series:
