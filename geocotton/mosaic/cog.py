@@ -1,7 +1,7 @@
 """Writing an RGBA cloud-optimised GeoTIFF from tiles that are already compressed.
 
 GDAL makes one only by copying a finished raster, which would take as long as painting it. The layout is
-that of GDAL's COG driver: https://gdal.org/en/stable/drivers/raster/cog.html#file-format-details
+that of the files from GDAL's COG driver, and passes GDAL's validate_cloud_optimized_geotiff.py.
 """
 
 import math

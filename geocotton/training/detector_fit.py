@@ -59,8 +59,8 @@ class Feed:
     twins: bool = False
     """Whether the second half of a batch repeats the first through a worse camera. See ``twin_loss``."""
     fixed_norms: bool = False
-    """Whether the late steps normalise by stored statistics. A large crop that is alone in its batch would
-    otherwise lose its colour to batch normalisation."""
+    """Whether the late steps normalise by stored statistics, and have no dropout. A large crop that is alone
+    in its batch would otherwise lose its colour to batch normalisation."""
     workers: int = 0
     """Processes that prepare batches ahead. With any, a run cannot be repeated exactly."""
 
