@@ -10,6 +10,7 @@ from scenes import UTM, area, at, crop_field, save_shapes, square_detector, two_
 import geocotton
 from geocotton.assess.cells import Plants, build_cells
 from geocotton.assess.health import Doubt, Premises, judge_cells
+from geocotton.assess.infill import filled_in
 from geocotton.assess.patches import Thresholds, default_incidence, mark_patches
 from geocotton.assess.statistics import confidence_bins, getis_ord, wilson
 from geocotton.ground import Grid
@@ -134,13 +135,33 @@ def test_a_randomly_sick_field_is_one_patch(share, cell_m):
     assert (hectare(lambda east: share, cell_m)[0]["patch"] == 1).mean() > 0.98
 
 
-@pytest.mark.parametrize("healthy_m", [(0, 2), (50, 52)])
-def test_a_healthy_strip_is_not_outvoted_by_the_sick_crop_beside_it(healthy_m):
+@pytest.mark.parametrize(
+    ("healthy_m", "per_m2"), [((0, 2), 4), ((0, 2), 1.75), ((0, 2), 1), ((50, 52), 4), ((50, 52), 1.75)]
+)
+def test_a_healthy_strip_is_not_outvoted_by_the_sick_crop_beside_it(healthy_m, per_m2):
     west, east = healthy_m
-    cells, _ = hectare(lambda at_m: np.where((west <= at_m) & (at_m < east), 0, 0.7), per_m2=4)
+    cells, _ = hectare(lambda at_m: np.where((west <= at_m) & (at_m < east), 0, 0.7), per_m2=per_m2)
     strip = cells.within(area(west, 0, east, 100))
     assert (strip.sum(), (cells["patch"][strip] > 0).sum()) == (50, 0)
     assert (cells["patch"][~strip] > 0).mean() > 0.99
+
+
+def test_a_focus_does_not_spread_to_the_edge_of_a_small_field():
+    """The counts of a simulated round focus of 154 m², or 38 cells, in a field of 72."""
+    rows = """
+        0/9 0/8 0/6 4/8 2/8 1/7 1/7 0/8 0/8
+        0/7 1/8 4/7 5/6 6/8 4/7 5/7 1/8 0/6
+        0/9 3/7 2/7 4/6 6/8 4/7 4/6 4/8 0/8
+        0/8 6/7 3/7 5/7 5/7 4/7 5/8 5/5 1/8
+        0/8 4/7 3/5 6/7 6/8 4/8 6/6 5/8 0/7
+        0/7 2/6 6/8 5/7 4/6 5/8 7/8 3/6 0/7
+        0/8 1/6 3/7 3/6 5/7 6/8 5/8 0/5 0/8
+        0/7 0/8 0/7 3/7 2/8 2/7 0/7 0/7 0/7
+    """
+    counts = np.array([cell.split("/") for cell in rows.split()], float)
+    sick, plants = counts.T.reshape(2, 8, 9)
+    hot, everywhere = sick >= 0.2 * plants, np.ones((8, 9), bool)
+    assert (hot.sum(), filled_in(hot, everywhere, plants, sick, everywhere).sum()) == (43, 43)
 
 
 def test_dead_plants_are_a_gap_but_a_track_and_a_headland_are_not(model, tmp_path):

@@ -6,11 +6,12 @@ import geopandas as gpd
 import numpy as np
 import pandas as pd
 from scipy import ndimage
-from scipy.special import bdtr, bdtrc
+from scipy.special import bdtrc
 
 from geocotton.assess.canopy import severity, share_gone, sick_cells
 from geocotton.assess.cells import HOTSPOT, NO_CROP, NOT_ASSESSED, Lattice, by_field
 from geocotton.assess.health import rate_on_normal_canopy
+from geocotton.assess.infill import filled_in
 from geocotton.assess.scales import CHANCE_PATCHES, EIGHT_WAYS, without_specks
 from geocotton.assess.statistics import around
 
@@ -131,20 +132,7 @@ def _by_incidence(
 
     nearby = convincing(1) | convincing(2)
     hot = (sick > 0) & (sick >= thresholds.incidence * plants - 1e-9) & (convincing(0) | nearby)
-    # In an evenly sick field some cells fall short by chance. They follow their neighbours.
-    for _ in range(4):
-        voters = (plants > 0) | hot
-        votes = around(hot)
-        outvoted = (votes >= 0.5 * (around(voters) - voters)) & (votes >= np.where(crop, 1, 5))
-        joining = nearby & outvoted & ~hot
-        hot[joining] = _short_by_chance(plants, sick, hot, joining)
-    return hot
-
-
-def _short_by_chance(plants: np.ndarray, sick: np.ndarray, hot: np.ndarray, asked: np.ndarray) -> np.ndarray:
-    """Whether each ``asked`` cell's plants could be a sample of a crop as sick as its hot neighbours."""
-    theirs = around(sick * hot)[asked] / np.maximum(around(plants * hot)[asked], 1)
-    return bdtr(sick[asked].round(), plants[asked].round().astype(int), theirs.clip(0, 1)) >= _CHANCE
+    return filled_in(hot, nearby, plants, sick, crop)
 
 
 def _symptoms(cells: pd.DataFrame, label: pd.Series, visible: pd.Series) -> pd.Series:
