@@ -8,6 +8,7 @@ import numpy as np
 
 from geocotton.inference.model_file import ModelFile
 from geocotton.inference.quiet import import_quietly
+from geocotton.inference.saturation import would_saturate
 
 _OPTIONS = {
     "NUM_STREAMS": 1,
@@ -16,6 +17,8 @@ _OPTIONS = {
     # The default is bfloat16 where the CPU has it, which moves boxes by whole pixels.
     "INFERENCE_PRECISION_HINT": "f32",
 }
+_IN_FLOAT = {"LP_TRANSFORMS_MODE": "NO"}
+"""Rounds as the file says, but adds up in float32."""
 _first_use = threading.Lock()
 
 
@@ -30,6 +33,8 @@ class CpuRuntime:
         ov = import_quietly("openvino")
         self._core = ov.Core()
         graph = self._core.read_model(model.content)
+        with _first_use:
+            self._options = _OPTIONS | _IN_FLOAT if would_saturate(graph) else _OPTIONS
         if model.part:
             graph = _part(ov, graph, *model.part)
         graph.reshape([1, *model.inputs[0][1:]])
@@ -56,7 +61,7 @@ class CpuRuntime:
             self._idle.append(request)
 
     def _compile(self, graph: Any) -> Any:
-        request = self._core.compile_model(graph, "CPU", _OPTIONS).create_infer_request()
+        request = self._core.compile_model(graph, "CPU", self._options).create_infer_request()
         # OpenVINO's bindings set themselves up on first use, and deadlock if two threads get there at once.
         with _first_use:
             _infer(request, np.zeros(1))
