@@ -25,27 +25,21 @@ CONSTANTS = {
     "integers": np.full((CHANNELS, CHANNELS, 1, 1), 127, np.int8),
     "kernels": np.full((CHANNELS, 1, 4, 4), 127, np.int8),
 }
-BYTES = "bytes = QuantizeLinear(images, byte_step, unsigned)"
-SUM = "output = Conv(features, weights)"
+
+
+def convolution(weights, features="byte_step, unsigned", groups=1):
+    return f"""bytes = QuantizeLinear(images, {features})
+        features = DequantizeLinear(bytes, {features})
+        weights = DequantizeLinear({weights}, step, signed)
+        output = Conv<group={groups}>(features, weights)"""
+
+
 FORMS = {
-    "integer weights": f"""{BYTES}
-        features = DequantizeLinear(bytes, byte_step, unsigned)
-        weights = DequantizeLinear(integers, step, signed)
-        {SUM}""",
-    "weights rounded on loading": f"""{BYTES}
-        features = DequantizeLinear(bytes, byte_step, unsigned)
-        rounded = QuantizeLinear(ones, step, signed)
-        weights = DequantizeLinear(rounded, step, signed)
-        {SUM}""",
-    "signed, as for TensorRT": f"""bytes = QuantizeLinear(images, step, signed)
-        features = DequantizeLinear(bytes, step, signed)
-        weights = DequantizeLinear(integers, step, signed)
-        {SUM}""",
-    "depthwise, which stays in integers": f"""{BYTES}
-        features = DequantizeLinear(bytes, byte_step, unsigned)
-        weights = DequantizeLinear(kernels, step, signed)
-        output = Conv<group={CHANNELS}>(features, weights)""",
-    "integer operators": f"""{BYTES}
+    "integer weights": convolution("integers"),
+    "weights rounded on loading": f"rounded = QuantizeLinear(ones, step, signed) {convolution('rounded')}",
+    "signed, as for TensorRT": convolution("integers", features="step, signed"),
+    "depthwise, which stays in integers": convolution("kernels", groups=CHANNELS),
+    "integer operators": """bytes = QuantizeLinear(images, byte_step, unsigned)
         sums = QLinearConv(bytes, byte_step, unsigned, integers, step, signed, sum_step, unsigned)
         output = DequantizeLinear(sums, sum_step, unsigned)""",
 }
