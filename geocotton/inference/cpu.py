@@ -33,7 +33,7 @@ class CpuRuntime:
         ov = import_quietly("openvino")
         self._core = ov.Core()
         graph = self._core.read_model(model.content)
-        with _first_use:
+        with _first_use:  # the check may run an inference
             self._options = _OPTIONS | _IN_FLOAT if would_saturate(graph) else _OPTIONS
         if model.part:
             graph = _part(ov, graph, *model.part)

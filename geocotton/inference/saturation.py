@@ -12,7 +12,7 @@ import numpy as np
 from geocotton.inference.quiet import import_quietly
 
 _SUMMING = {"Convolution", "ConvolutionBackpropData", "MatMul"}
-"""Depthwise convolutions do not clip, and geocotton's own files give them all eight bits."""
+"""Depthwise convolutions do not clip, and those of cottonet-s use all eight bits."""
 _RESCALING = {"Convert", "Subtract", "Multiply", "Reshape", "Transpose"}
 _LARGEST_SAFE_WEIGHT = 64
 
