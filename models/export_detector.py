@@ -12,7 +12,7 @@ import onnx
 import pictures
 import sources
 import trials
-from train_detector import RECIPES
+from train_detector import recipes_of
 
 from geocotton.inference.model_file import DetectorInfo
 from geocotton.networks.cottonet import CottoNet, load_weights, save_weights
@@ -60,16 +60,13 @@ def main(data: Path, out: Path, name: str) -> None:
     bundle, stock = out / "bundle", sources.gather(data)
     kinds = [pictures.collage, pictures.real_field, pictures.simulated] * 12
     validation = trials.simulated(data, 60)
-    for own, recipe in RECIPES.items():
-        if recipe.architecture == name and own != "trunk":
-            network, info = finished(out / f"{own}.safetensors")
-            rng = np.random.default_rng(0)
-            calibration = [kind(pictures.Studio(stock, rng.choice(recipe.folds), rng)) for kind in kinds]
-            forms = ("int8", "fp32") if own == "cottonet-n" else ("int8",)
-            print(
-                own,
-                export_detector(network, info, calibration + stock.potato[::30], validation, bundle, forms),
-            )
+    for own, recipe in recipes_of(name).items():
+        network, info = finished(out / f"{own}.safetensors")
+        rng = np.random.default_rng(0)
+        calibration = [kind(pictures.Studio(stock, rng.choice(recipe.folds), rng)) for kind in kinds]
+        calibration += stock.potato[::30]
+        forms = ("int8", "fp32") if own == "cottonet-n" else ("int8",)
+        print(own, export_detector(network, info, calibration, validation, bundle, forms))
 
     model = trials.load(bundle / f"{name}.int8.onnx")
     info = DetectorInfo(**model.info.model_dump() | limits(data, model, trials.unseen_by(name, bundle)))

@@ -2,7 +2,7 @@
 
 A trunk learns first, from pictures that show none of the real scenes. `cottonet-n` goes on from it with all
 the scenes. `cottonet-n-without-FOLD` does the same without one fold's, for scoring on farms that it has not
-seen. An interrupted run resumes from the checkpoints in OUT.
+seen. `cottonet-s` goes on from a trunk of its own. An interrupted run resumes from the checkpoints in OUT.
 """
 
 import logging
@@ -64,16 +64,20 @@ BRANCH = Recipe(
     Feed([], 16, 224, mixed_until=0, large_share=0.5, twins=True),
     start="trunk",
 )
+LARGE_TRUNK = Recipe(
+    "cottonet-s",
+    all_but("a"),
+    Schedule(8_000, None, 1e-3, 0.03),
+    Feed([], 12, 160, mixed_until=0, large_share=0.5, twins=True, fixed_norms=True),
+    start="cottonet-n-without-a",
+)
 RECIPES = {
     "trunk": TRUNK,
     "cottonet-n": BRANCH,
     **{f"cottonet-n-without-{fold}": replace(BRANCH, folds=all_but(fold)) for fold in sources.FOLDS},
-    "cottonet-s": Recipe(
-        "cottonet-s",
-        all_but("a"),
-        Schedule(8_000, None, 1e-3, 0.03),
-        Feed([], 12, 160, mixed_until=0, large_share=0.5, twins=True, fixed_norms=True),
-        start="cottonet-n-without-a",
+    "large-trunk": LARGE_TRUNK,
+    "cottonet-s": replace(
+        LARGE_TRUNK, schedule=Schedule(10_600, None, 1e-3, 0.03, seed=1), start="large-trunk"
     ),
 }
 MADE = {
@@ -94,6 +98,11 @@ Made = list[tuple[int, Sample]]
 """Pictures, each with the number of its kind."""
 _stock: sources.Stock
 """Set before any process is forked, so that none needs a copy."""
+
+
+def recipes_of(name: str) -> dict[str, Recipe]:
+    """A bundled detector's recipe and those of its fold models."""
+    return {own: recipe for own, recipe in RECIPES.items() if own.startswith(name)}
 
 
 def make(fold: str, number: int) -> tuple[int, Sample]:

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 import rasterio
 import sources
-from train_detector import RECIPES
+from train_detector import recipes_of
 
 from geocotton.conditions import HEALTHY
 from geocotton.inference.detector import diagnose
@@ -31,8 +31,8 @@ def unseen_by(name: str, folder: Path) -> dict[str, Candidate]:
     """For each fold, the exported model of this architecture that never saw it."""
     return {
         recipe.without: load(folder / f"{own}.int8.onnx")
-        for own, recipe in RECIPES.items()
-        if recipe.architecture == name and recipe.without
+        for own, recipe in recipes_of(name).items()
+        if recipe.without
     }
 
 
