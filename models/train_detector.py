@@ -2,7 +2,8 @@
 
 A trunk learns first, from pictures that show none of the real scenes. `cottonet-n` goes on from it with all
 the scenes. `cottonet-n-without-FOLD` does the same without one fold's, for scoring on farms that it has not
-seen. `cottonet-s` goes on from a trunk of its own. An interrupted run resumes from the checkpoints in OUT.
+seen. `cottonet-s` goes on from `large-trunk`, and both see all the scenes but fold a's. An interrupted run
+resumes from the checkpoints in OUT.
 """
 
 import logging

@@ -28,7 +28,7 @@ def load(model: str | Path) -> Candidate:
 
 
 def unseen_by(name: str, folder: Path) -> dict[str, Candidate]:
-    """For each fold, the exported model of this architecture that never saw it."""
+    """For each fold, the exported form of the detector ``name`` that never saw it."""
     return {
         recipe.without: load(folder / f"{own}.int8.onnx")
         for own, recipe in recipes_of(name).items()
